@@ -1,0 +1,2 @@
+-- Names the database that the connection uses.
+SELECT current_database()

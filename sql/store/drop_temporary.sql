@@ -1,0 +1,2 @@
+-- Frees a temporary table.
+DROP TABLE IF EXISTS temp.main.{{ name }}

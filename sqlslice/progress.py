@@ -1,0 +1,25 @@
+"""Long steps say how far they are; whoever shows progress listens."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+Listener = Callable[[str, float | None], None]
+
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+def report(step: str, done: float | None = None) -> None:
+    """Announce a step, and the share of it that is done if that is known."""
+    if listener := _listener.get():
+        listener(step, done)
+
+
+@contextmanager
+def watch(listener: Listener) -> Iterator[None]:
+    """Call `listener(step, done)` for the work that this thread does inside the block."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)

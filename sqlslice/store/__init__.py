@@ -1,0 +1,1 @@
+"""Connections, and the one place that runs SQL."""
