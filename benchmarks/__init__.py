@@ -1,0 +1,1 @@
+"""Benchmark commands: run each as `python -m benchmarks.NAME --help`."""
