@@ -1,0 +1,18 @@
+-- Fetches the values of the drawn rows that are kept.
+SELECT {{ "DISTINCT ON (draws.position)" if copies else "" }}
+    draws.source AS sqlslice_source, draws.position AS sqlslice_position,
+    {% for name in columns %}stretch.{{ name | identifier }}{{ "" if loop.last else ", " }}{% endfor %}
+
+FROM (
+    SELECT NULL::VARCHAR AS sqlslice_source, NULL::UBIGINT AS sqlslice_content,
+        {% for name, type in columns.items() %}NULL::{{ type }} AS {{ name | identifier }}{{ "" if loop.last else ", " }}{% endfor %}
+
+    WHERE false
+    {% for source, window in windows %}
+    UNION ALL
+    SELECT {{ source | literal }}, sqlslice_content, {{ columns | map("identifier") | join(", ") }} FROM {{ window }}
+    {% endfor %}
+) stretch
+JOIN sqlslice_draws draws
+    ON draws.content = stretch.sqlslice_content AND draws.source = stretch.sqlslice_source
+WHERE draws.kept

@@ -1,0 +1,199 @@
+"""Buying rows, and the ways to look before and after."""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from sqlslice.database import Database, connect
+from sqlslice.errors import DatabaseError, OptionError
+from sqlslice.store.connection import MEMORY, Location
+from sqlslice.tailoring.buyer import Buyer
+from sqlslice.tailoring.columns import Columns
+from sqlslice.tailoring.feed import Feed, History, Opener
+from sqlslice.tailoring.ledger import DRAWS, Ledger, Purchase, Receipt
+from sqlslice.tailoring.request import EXPLORATION, PATIENCE, Request
+from sqlslice.tailoring.source import Source
+from sqlslice.tailoring.strategies import STRATEGIES, plan
+
+Quotas = Mapping[str, int]
+Db = Database | Location | None
+
+# DuckDB locks other processes out of a file; this makes a process's own threads take turns.
+_recording = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What to expect of a purchase.
+
+    `shares` has a line for each quota and source. `plan` has the expected draws and cost for each source,
+    `cost` their total, and `unmet` the rows that all sources together lack.
+    """
+
+    shares: pl.DataFrame
+    plan: pl.DataFrame
+    cost: float
+    unmet: dict[str, int]
+
+
+def acquire(
+    quotas: Quotas,
+    sources: Sequence[Source],
+    strategy: str = "lp",
+    budget: float | None = None,
+    seed: int = 0,
+    db: Db = None,
+    *,
+    key: str | None = None,
+    columns: Columns = None,
+    alpha: float = EXPLORATION,
+    patience: int = PATIENCE,
+) -> Purchase:
+    """Draw rows from the sources until each quota, a SQL condition, has the rows that it wants.
+
+    `db` records the purchase, whole or not at all, and later calls skip its rows. A `key` that it has seen
+    returns that purchase and buys nothing. `columns` are the names, or names and SQL types, to deliver.
+    `alpha` scales exploration. Without a budget, a quota is given up after `patience` draws with no match.
+    """
+    request = Request(quotas, strategy, budget, seed, alpha, patience)
+    if key is not None and (not isinstance(key, str) or db is None):
+        raise OptionError(f"key is {key!r}; expected some text, together with a db that remembers it.")
+    with nullcontext() if db is None else _recording, _opened(db) as database, ExitStack() as cleanup:
+        ledger = Ledger(database.session)
+        if key is not None and ledger.has(key):
+            return _repeated(ledger, key, quotas)
+        if database.read_only:
+            raise DatabaseError(
+                "The database is open read-only, so it cannot record a purchase. Nothing was paid."
+            )
+        history = ledger.history()
+        feeds = _feeds(database, history, request, sources, columns, cleanup)
+        buyer = Buyer(request, feeds, history.draws, cleanup)
+        buyer.buy()
+        receipt = Receipt(database.session, buyer)
+        kept = cleanup.enter_context(receipt.kept())
+        purchase = receipt.purchase(kept)
+        if db is not None:
+            with database.writing():
+                ledger.record(receipt, kept, key)
+        return purchase
+
+
+def preview(quotas: Quotas, sources: Sequence[Source], db: Db = None, *, columns: Columns = None) -> Preview:
+    """Each quota's share of the unpaid rows in each source, and the least expected cost. Nothing is spent."""
+    request = Request(quotas)
+    with _opened(db) as database, ExitStack() as cleanup:
+        history = Ledger(database.session).history()
+        feeds = _feeds(database, history, request, sources, columns, cleanup, exact=True)
+        shares = pl.concat(_shares(feed, list(quotas)) for feed in feeds)
+        draws = np.zeros(len(feeds))
+        held = dict(shares.group_by("quota").agg(pl.sum("matching")).iter_rows())
+        if view := Buyer(request, feeds, history.draws, cleanup).look():
+            outlook = view[-1]
+            np.add.at(draws, outlook.sources, plan(outlook))
+    lines = pl.DataFrame(
+        {
+            "source": [feed.name for feed in feeds],
+            "price": [feed.source.cost for feed in feeds],
+            "drawn": draws,
+        }
+    ).with_columns(cost=pl.col("price") * pl.col("drawn"))
+    unmet = {quota: int(wanted - held[quota]) for quota, wanted in quotas.items() if wanted > held[quota]}
+    return Preview(shares, lines, float(lines["cost"].sum()), unmet)
+
+
+def simulate(
+    quotas: Quotas,
+    sources: Sequence[Source],
+    strategies: Sequence[str] = STRATEGIES,
+    budget: float | None = None,
+    seed: int | Sequence[int] = 0,
+    db: Db = None,
+    *,
+    columns: Columns = None,
+    alpha: float = EXPLORATION,
+    patience: int = PATIENCE,
+) -> pl.DataFrame:
+    """What `acquire` would draw and pay, for each strategy, seed and source. Nothing is spent or recorded.
+
+    `total_cost` and `missing`, the rows that the quotas would still lack, are those of the whole run.
+    """
+    names = [strategies] if isinstance(strategies, str) else strategies
+    seeds = seed if isinstance(seed, Sequence) else [seed]
+    requests = [Request(quotas, name, budget, each, alpha, patience) for name in names for each in seeds]
+    if not requests:
+        raise OptionError("There is nothing to simulate. Give at least one strategy and one seed.")
+    with _opened(db) as database, ExitStack() as cleanup:
+        history = Ledger(database.session).history()
+        feeds = _feeds(database, history, requests[0], sources, columns, cleanup)
+        return pl.concat([_simulated(request, feeds, history) for request in requests])
+
+
+def purchases(db: Database | Location, key: str | None = None) -> Purchase:
+    """Everything that `db` has recorded as one purchase, or the one with this key; empty if there is none.
+
+    `draws` has a line for each purchase and source, with `purchase_id` and `key`. `unmet` is as the last
+    purchase for each quota left it.
+    """
+    if db is None or not isinstance(key, str | None):
+        raise OptionError("purchases needs the db that recorded them, and a key that is text or None.")
+    with _opened(db) as database:
+        return Ledger(database.session).purchases(key)
+
+
+@contextmanager
+def _opened(db: Db) -> Iterator[Database]:
+    with nullcontext(db) if isinstance(db, Database) else connect(MEMORY if db is None else db) as database:
+        yield database
+
+
+def _feeds(
+    database: Database,
+    history: History,
+    request: Request,
+    sources: Sequence[Source],
+    columns: Columns,
+    cleanup: ExitStack,
+    exact: bool = False,
+) -> list[Feed]:
+    return Opener(database.session, history, cleanup).feeds(sources, request.conditions, columns, exact)
+
+
+def _repeated(ledger: Ledger, key: str, quotas: Quotas) -> Purchase:
+    purchase = ledger.purchases(key)
+    notes = purchase.notes
+    if ledger.quotas(key) != quotas:
+        notes = [
+            *notes,
+            f"The key {key!r} was used for other quotas. This is that purchase; nothing was bought.",
+        ]
+    return replace(purchase, draws=purchase.draws.select(*DRAWS), notes=notes)
+
+
+def _simulated(request: Request, feeds: Sequence[Feed], history: History) -> pl.DataFrame:
+    with ExitStack() as cleanup:
+        buyer = Buyer(request, feeds, history.draws, cleanup)
+        buyer.buy()
+    return buyer.draws().select(
+        pl.lit(request.strategy).alias("strategy"),
+        pl.lit(request.seed, pl.Int64).alias("seed"),
+        pl.all(),
+        total_cost=pl.lit(float(buyer.spent)),
+        missing=pl.lit(int(buyer.missing.sum()), pl.Int64),
+    )
+
+
+def _shares(feed: Feed, quotas: list[str]) -> pl.DataFrame:
+    matches, sizes = feed.survey
+    matching = (sizes @ matches)[: len(quotas)]
+    return pl.DataFrame({"quota": pl.Series(quotas, dtype=pl.String), "matching": matching}).select(
+        "quota",
+        pl.lit(feed.name).alias("source"),
+        pl.lit(int(sizes.sum()), pl.Int64).alias("rows"),
+        "matching",
+        share=pl.col("matching") / max(int(sizes.sum()), 1),
+    )

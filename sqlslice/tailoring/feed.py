@@ -1,0 +1,171 @@
+"""Opens sources as relations with the same columns, and counts what they hold for the quotas."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from sqlslice import progress
+from sqlslice.errors import DataError, OptionError
+from sqlslice.readers import Extract, open_data
+from sqlslice.store.session import Session, StatementError
+from sqlslice.tailoring.columns import (
+    Columns,
+    Types,
+    check_columns,
+    common_type,
+    required_types,
+    shared_names,
+    spelling,
+)
+from sqlslice.tailoring.source import Source, blamed_on
+
+
+@dataclass(frozen=True)
+class History:
+    """What earlier purchases settled."""
+
+    draws: int = 0
+    paid: str | None = None  # the table of rows that are paid for
+    columns: Types | None = None
+    identities: Mapping[str, Types] | None = None  # by source name
+
+
+@dataclass
+class Feed:
+    """An open source. A lane is a way to ask it: for any row (None), or for the rows of one quota."""
+
+    session: Session
+    source: Source
+    name: str
+    relation: str
+    columns: Types  # what it delivers
+    identity: Types  # what a row's content is
+    quotas: list[str]
+    paid: str | None
+    exact: bool
+
+    @property
+    def id(self) -> str | None:
+        """Ids hold within a name. A nameless source's are just part of the content."""
+        return spelling(self.source.id, self.identity) if self.source.id and self.source.name else None
+
+    @property
+    def filterable(self) -> bool:
+        return self.source.filterable
+
+    @cached_property
+    def lanes(self) -> list[int | None]:
+        return list(range(len(self.quotas))) if self.filterable else [None]
+
+    @cached_property
+    def survey(self) -> tuple[np.ndarray, np.ndarray]:
+        """The combinations of quotas that rows match, and the rows of each."""
+        progress.report(f"Counting the rows of {self.name}")
+        with blamed_on(self.source, self.name):
+            counted = self.session.arrow("tailoring/survey", feed=self, quotas=self.quotas, exact=self.exact)
+        return as_flags(counted.columns[1:]), counted[0].to_numpy()
+
+    @property
+    def stock(self) -> np.ndarray:
+        return self.tally(*self.survey)
+
+    @property
+    def size(self) -> int:
+        """The rows that can be drawn."""
+        matches, sizes = self.survey
+        return int((sizes[matches.any(axis=1)] if self.filterable else sizes).sum())
+
+    def tally(self, matches: np.ndarray, sizes: np.ndarray | None = None) -> np.ndarray:
+        """For each lane, the rows that match each quota, and then all its rows."""
+        sizes = np.ones(len(matches)) if sizes is None else sizes.astype(float)
+        in_lane = matches.T * sizes if self.filterable else sizes[None, :]
+        return np.column_stack([in_lane @ matches, in_lane.sum(axis=1)])
+
+
+def as_flags(columns: Sequence[pa.ChunkedArray]) -> np.ndarray:
+    return np.column_stack([column.to_numpy() for column in columns]).astype(bool, copy=False)
+
+
+class Opener:
+    """Opens all sources before any is drawn from, so that a broken one costs nothing."""
+
+    def __init__(self, session: Session, history: History, cleanup: ExitStack) -> None:
+        self._session, self._history, self._cleanup = session, history, cleanup
+
+    def feeds(
+        self, sources: Sequence[Source], quotas: list[str], columns: Columns, exact: bool
+    ) -> list[Feed]:
+        named = _by_name(sources)
+        required = required_types(columns, self._history.columns)
+        known = {name: kind for name, kind in (required or {}).items() if kind}
+        extracts = {name: self._open(source, name, known) for name, source in named.items()}
+        found = [extract.types for extract in extracts.values()]
+        names = list(required or shared_names(found, [source.id for source in sources]))
+        for name, source in named.items():
+            with blamed_on(source, name):
+                needed = [*names, *filter(None, [source.id]), *self._identity(source)]
+                check_columns(extracts[name].types, needed, needed if columns is None else None)
+        types = {name: known.get(name) or str(common_type(self._session, name, found)) for name in names}
+        return [
+            self._feed(source, name, extracts[name], types, quotas, exact) for name, source in named.items()
+        ]
+
+    def _identity(self, source: Source) -> Types:
+        return (self._history.identities or {}).get(source.name or "", {})
+
+    def _open(self, source: Source, name: str, types: Types) -> Extract:
+        progress.report(f"Opening {name}")
+        types = {**self._identity(source), **types}
+        named = [*types, *filter(None, [source.id])]
+        with blamed_on(source, name):
+            opened = open_data(self._session, source.data, source.options, named=named, types=types or None)
+            return self._cleanup.enter_context(opened)
+
+    def _feed(
+        self, source: Source, name: str, extract: Extract, types: Types, quotas: list[str], exact: bool
+    ) -> Feed:
+        if not types.items() <= extract.types.items():
+            extract = self._open(source, name, types)
+        relation = extract.relation
+        with blamed_on(source, name):
+            self._check_quotas(relation, quotas)
+            if extract.costly:
+                relation = self._cleanup.enter_context(
+                    self._session.temporary("store/select", relation=relation)
+                )
+        # A column that the source gains later must not make its old rows look new.
+        identity = self._identity(source) or extract.types
+        if source.id and not spelling(source.id, identity):
+            raise OptionError(
+                f"The id {source.id!r} of the source {name!r} was no column at earlier purchases, so it cannot "
+                "tell which rows are paid for. Leave the id out."
+            )
+        paid = self._history.paid
+        return Feed(self._session, source, name, relation, types, identity, quotas, paid, exact or bool(paid))
+
+    def _check_quotas(self, relation: str, quotas: list[str]) -> None:
+        for quota in quotas:
+            try:
+                kinds = self._session.types("tailoring/quota", relation=relation, quota=quota)
+            except StatementError as error:
+                raise DataError(f"the quota {quota!r} does not fit it. {error.reason}") from error
+            if list(kinds.values()) != ["BOOLEAN"]:
+                raise OptionError(f'the quota {quota!r} is no condition. Write one such as "month >= 6"')
+
+
+def _by_name(sources: Sequence[Source]) -> dict[str, Source]:
+    if not isinstance(sources, Sequence) or not sources or not all(isinstance(s, Source) for s in sources):
+        raise OptionError(
+            "sources must be a list of one or more Source objects: [Source('a.parquet', cost=1)]."
+        )
+    named: dict[str, Source] = {}
+    for position, source in enumerate(sources, start=1):
+        name = source.name or f"source {position}"
+        if name in named:
+            raise OptionError(f"Two sources are named {name!r}. Give each a name of its own.")
+        named[name] = source
+    return named

@@ -1,0 +1,167 @@
+"""Records purchases in the database, and reads them back."""
+
+import json
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from sqlslice.store.session import Session
+from sqlslice.tailoring.buyer import Buyer
+from sqlslice.tailoring.columns import RESERVED, Types
+from sqlslice.tailoring.feed import History
+from sqlslice.tailoring.request import amount
+
+DRAWS = pl.Schema(
+    {
+        "source": pl.String,
+        "price": pl.Float64,
+        "drawn": pl.Int64,
+        "kept": pl.Int64,
+        "cost": pl.Float64,
+        "share": pl.Float64,
+    }
+)
+
+
+@dataclass(frozen=True)
+class Purchase:
+    """What was bought.
+
+    `rows` are the kept rows in drawing order, `draws` has a line for each source, and `unmet` maps each
+    quota that stayed open to the rows still missing. `notes` say why they are.
+    """
+
+    rows: pl.DataFrame
+    cost: float
+    draws: pl.DataFrame
+    unmet: dict[str, int]
+    notes: list[str] = field(default_factory=list)
+
+
+class Receipt:
+    """A buyer's draws as tables."""
+
+    def __init__(self, session: Session, buyer: Buyer) -> None:
+        self.session, self.buyer = session, buyer
+        self.columns = buyer.shelves[0].feed.columns
+        self.draws = self._draws()
+
+    def kept(self) -> AbstractContextManager[str]:
+        """A temporary table of the kept rows."""
+        shelves = self.buyer.shelves
+        return self.session.temporary(
+            "tailoring/kept",
+            {"sqlslice_draws": self.draws},
+            columns=self.columns,
+            windows=[(shelf.feed.name, window) for shelf in shelves for window in shelf.windows],
+            copies=any(shelf.has_copies for shelf in shelves),
+        )
+
+    def purchase(self, kept: str) -> Purchase:
+        rows = self.session.arrow("tailoring/kept_in_order", relation=kept, columns=self.columns)
+        buyer = self.buyer
+        return Purchase(pl.DataFrame(rows), float(buyer.spent), buyer.draws(), buyer.unmet(), buyer.notes())
+
+    def _draws(self) -> pa.Table:
+        batches = self.buyer.batches
+        sources = np.repeat([batch.offer.source for batch in batches], [len(batch.kept) for batch in batches])
+        names = pa.array([shelf.feed.name for shelf in self.buyer.shelves])
+        contents = [batch.offer.shelf.contents[batch.positions] for batch in batches]
+        ids = [batch.offer.shelf.ids[batch.positions] for batch in batches]
+        return pa.table(
+            {
+                "position": np.arange(len(sources)),
+                "source": names.take(sources.astype(np.int64)),
+                "content": np.concatenate([np.empty(0, np.uint64), *contents]),
+                "id": np.concatenate([np.empty(0, np.uint64), *ids]),
+                "kept": np.concatenate([np.empty(0, bool), *(batch.kept for batch in batches)]),
+            }
+        )
+
+
+class Ledger:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._exists: bool = session.rows("tailoring/has_ledger")[0][0]
+
+    def history(self) -> History:
+        if not self._exists:
+            return History()
+        lines = self._read("purchase_sources").filter(pl.col("drawn") > 0)
+        if lines.is_empty():
+            return History(columns=self._columns())
+        return History(
+            draws=int(lines["drawn"].sum()),
+            paid=f"{self._session.schema}.paid_rows",
+            columns=self._columns(),
+            identities={name: json.loads(types) for name, types in lines["source", "known_by"].iter_rows()},
+        )
+
+    def has(self, key: str) -> bool:
+        return self._exists and not self._read("purchases", key).is_empty()
+
+    def quotas(self, key: str) -> dict[str, int]:
+        return dict(self._read("purchase_quotas", key)["quota", "wanted"].iter_rows())
+
+    def purchases(self, key: str | None) -> Purchase:
+        """The purchase with this key, or all of them as one."""
+        if not self._exists:
+            draws = pl.DataFrame(schema={"purchase_id": pl.Int64, "key": pl.String, **DRAWS})
+            return Purchase(pl.DataFrame(), 0.0, draws, {})
+        heads = self._read("purchases", key)
+        draws = self._read("purchase_sources", key).select("purchase_id", "key", *DRAWS)
+        latest = dict(self._read("purchase_quotas", key)["quota", "missing"].iter_rows())
+        rows = self._session.arrow(
+            "tailoring/kept_in_order",
+            relation=f"{self._session.schema}.bought_rows",
+            columns=self._columns(),
+            purchase_ids=heads["purchase_id"].to_list(),
+        )
+        return Purchase(
+            rows=pl.DataFrame(rows),
+            cost=float(
+                sum(amount("price", price) * drawn for price, drawn in draws["price", "drawn"].rows())
+            ),
+            draws=draws,
+            unmet={quota: missing for quota, missing in latest.items() if missing},
+            notes=[note for notes in heads["notes"].to_list() for note in notes],
+        )
+
+    def record(self, receipt: Receipt, kept: str, key: str | None) -> None:
+        if not self._exists:
+            self._session.run("tailoring/create_ledger", kept=kept)
+        buyer, request = receipt.buyer, receipt.buyer.request
+        head = {
+            "key": pa.array([key], pa.string()),
+            "strategy": [request.strategy],
+            "seed": [request.seed],
+            "budget": pa.array([None if request.budget is None else float(request.budget)], pa.float64()),
+            "cost": [float(buyer.spent)],
+            "notes": pa.array([buyer.notes()], pa.list_(pa.string())),
+            "made_at": [datetime.now(UTC).replace(tzinfo=None)],
+        }
+        quotas = {
+            "position": np.arange(len(buyer.wanted)),
+            "quota": request.conditions,
+            "wanted": buyer.wanted,
+            "missing": buyer.missing,
+        }
+        known_by = pl.Series("known_by", [json.dumps(shelf.feed.identity) for shelf in buyer.shelves])
+        tables = {
+            "sqlslice_purchase": pa.table(head),
+            "sqlslice_quotas": pa.table(quotas).slice(0, len(request.quotas)),
+            "sqlslice_sources": buyer.draws().with_row_index("position").with_columns(known_by).to_arrow(),
+            "sqlslice_draws": receipt.draws,
+        }
+        self._session.run("tailoring/record", tables, kept=kept, purchase_id=len(self._read("purchases")) + 1)
+
+    def _columns(self) -> Types:
+        types = self._session.types("store/select", relation=f"{self._session.schema}.bought_rows")
+        return {name: kind for name, kind in types.items() if not name.startswith(RESERVED)}
+
+    def _read(self, table: str, key: str | None = None) -> pl.DataFrame:
+        return pl.DataFrame(self._session.arrow("tailoring/recorded", table=table, key=key))
