@@ -1,0 +1,117 @@
+"""Every feature through every way in, on generated tables, one run each on a database file; and start-up.
+
+Once the rows are loaded, the way in no longer matters to a search. So by default all steps run from polars,
+and from every way only on the first table at up to 100,000 rows. The other ways just load: the first table
+at every size, and the others at 100,000 rows. --everything runs all combinations.
+"""
+
+import argparse
+import math
+import subprocess
+import sys
+from functools import partial
+
+from benchmarks.harness import generate
+from benchmarks.harness.arguments import Parser, limits_of
+from benchmarks.harness.child import Outcome, in_child
+from benchmarks.harness.tables import Table, duration, print_machine, ratio, size, times
+from benchmarks.harness.timing import median_of, timed
+from benchmarks.harness.ways import (
+    COMMAND_LINE,
+    LOADING,
+    READ,
+    STEPS,
+    WAYS,
+    run_command,
+    time_way,
+    write_inputs,
+)
+from benchmarks.harness.workload import scratch_file
+
+TABLES = {table.__name__: table for table in (generate.heavy_tails, generate.many_texts, generate.correlated)}
+TABLES["wide"] = generate.wide
+MIDDLE_ROWS = 100_000  # Also the most rows of `wide`, which then has as many cells as the others' largest.
+MAIN_WAY = "polars"
+
+
+def chosen_steps(args: argparse.Namespace, name: str, rows: int, way: str) -> list[str]:
+    first = name == args.tables[0]
+    if args.everything or way == MAIN_WAY or (first and rows <= MIDDLE_ROWS):
+        return STEPS
+    return LOADING if way != COMMAND_LINE and (first or rows == MIDDLE_ROWS) else []
+
+
+def cell(outcome: Outcome, step: str) -> str | None:
+    figure = outcome.get(step)
+    return figure if isinstance(figure, str) else duration(figure)
+
+
+def time_features(args: argparse.Namespace) -> dict[tuple[str, int], Outcome]:
+    """Print the matrix, and return the outcomes of the main way by table and rows."""
+    title = "Generated tables. Times on the command line include start-up, and its searches include the load."
+    table, main_outcomes = Table(title, "table", "rows", "way in", *STEPS, "peak memory"), {}
+    shapes = [
+        (name, rows) for name in args.tables for rows in args.rows if name != "wide" or rows <= MIDDLE_ROWS
+    ]
+    for name, rows in shapes:
+        with scratch_file() as path:
+            write_inputs(TABLES[name], rows, path.parent)
+            for way in args.ways:
+                if steps := chosen_steps(args, name, rows, way):
+                    outcome = in_child(limits_of(args), time_way, way, path.parent, steps)
+                    memory = None if way == COMMAND_LINE else size(outcome.peak_bytes)
+                    table.row(name, rows, way, *(cell(outcome, s) for s in STEPS), outcome.failure or memory)
+                    if way == MAIN_WAY:
+                        main_outcomes[name, rows] = outcome
+    return main_outcomes
+
+
+def growth_per_tenfold(small: object, large: object, row_factor: float) -> str | None:
+    if not isinstance(small, float) or not isinstance(large, float):
+        return None
+    return times((large / small) ** (1 / math.log10(row_factor)))
+
+
+def print_growth(outcomes: dict[tuple[str, int], Outcome]) -> None:
+    steps = [step for step in STEPS if step != READ]
+    title = f"What ten times the rows cost, between the two largest sizes, from {MAIN_WAY}."
+    table = Table(title, "table", *steps)
+    for name in TABLES:
+        sizes = sorted(rows for table_name, rows in outcomes if table_name == name)
+        if len(sizes) > 1:
+            small, large = (outcomes[name, rows] for rows in sizes[-2:])
+            factor = sizes[-1] / sizes[-2]
+            table.row(name, *(growth_per_tenfold(small.get(s), large.get(s), factor) for s in steps))
+
+
+def time_start_up() -> None:
+    table = Table("Start-up.", "command", "time", "over the imports")
+    imports = "import duckdb, polars, pyarrow, numpy"
+    with scratch_file("rows.parquet") as path:
+        generate.write_parquet(generate.heavy_tails, 1_000, path)
+        commands = {
+            f"`{imports}`": partial(subprocess.run, [sys.executable, "-c", imports], check=True),
+            "`sqlslice --help`": partial(run_command, "--help"),
+            "`sqlslice find` on 1,000 rows": partial(run_command, "find", path, "--error", "error"),
+        }
+        seconds = {name: median_of(partial(timed, command))[0] for name, command in commands.items()}
+    for name, taken in seconds.items():
+        table.row(name, duration(taken), ratio(taken, seconds[f"`{imports}`"]))
+
+
+def main() -> None:
+    parser = Parser(__doc__)
+    parser.choice("--tables", TABLES, "the tables; give no name for start-up alone")
+    parser.choice("--ways", WAYS, "the ways in")
+    parser.sizes("--rows", [1_000, MIDDLE_ROWS, 10_000_000], "the sizes")
+    parser.add_argument("--everything", action="store_true", help="run every step through every way")
+    parser.limits(seconds=120)
+    args = parser.parse_args()
+    print_machine()
+    time_start_up()
+    if args.tables:
+        print_growth(time_features(args))
+
+
+if __name__ == "__main__":
+    main()

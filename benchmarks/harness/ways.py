@@ -1,0 +1,142 @@
+"""Every feature, timed through one way in. Each function here runs in a child process."""
+
+import subprocess
+import sys
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import polars as pl
+
+import sqlslice
+from benchmarks.harness import generate
+from benchmarks.harness.child import emit
+from benchmarks.harness.timing import timed
+from benchmarks.harness.workload import PLAIN, SMALL_DELTA, scratch_file
+
+Steps = Iterator[tuple[str, Callable[[], object]]]
+
+COMMAND_LINE = "command line"
+WAYS = ["polars", "pandas", "Parquet", "CSV", "database", COMMAND_LINE]
+READ = "DuckDB's own read"
+LOADING = [READ, "load"]
+STEPS = [
+    *LOADING,
+    *("plain search", "default search", "insert", "delete", "all errors"),
+    *("diff", "check", "report", "acquire", "estimator"),
+]
+QUOTAS = {"region = 'v2' AND age >= 68": 20, "region = 'v5'": 20}
+WARM_UP_ROWS = 300
+
+
+def write_inputs(generator: generate.Generator, rows: int, folder: Path) -> None:
+    """Write the table and the data for its updates, as Parquet files."""
+    generate.write_parquet(generator, rows, folder / "rows.parquet")
+    table = pl.scan_parquet(folder / "rows.parquet")
+    generator(SMALL_DELTA, first_id=rows).write_parquet(folder / "insert.parquet")
+    deleted = pl.col("id").is_in(range(0, rows, rows // SMALL_DELTA)[:SMALL_DELTA])
+    table.filter(deleted).select("id").sink_parquet(folder / "delete.parquet")
+    retrained = table.filter(~deleted).select("id", pl.col("error") * (0.5 + pl.col("id") % 101 / 100))
+    retrained.sink_parquet(folder / "errors.parquet")
+
+
+def time_way(way: str, folder: Path, chosen: Collection[str]) -> None:
+    """Emit the seconds of each chosen step, or `refused`, on the inputs in a folder."""
+    if way != COMMAND_LINE:
+        with scratch_file() as small:
+            write_inputs(generate.correlated, WARM_UP_ROWS, small.parent)
+            for name, step in _steps(way, small.parent):
+                if name in chosen:
+                    step()
+    for name, step in _steps(way, folder):
+        if name in chosen:
+            emit(**{name: _seconds_or_refusal(step)})
+
+
+def run_command(*arguments: object) -> None:
+    command = [sys.executable, "-m", "sqlslice", *map(str, arguments)]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+
+def _seconds_or_refusal(step: Callable[[], object]) -> float | str:
+    try:
+        return timed(step)[0]
+    except sqlslice.SqlsliceError:
+        return "refused"
+    except subprocess.CalledProcessError as failure:
+        return f"exit status {failure.returncode}"
+
+
+def _steps(way: str, folder: Path) -> Steps:
+    with scratch_file() as path:
+        if way == COMMAND_LINE:
+            yield from _command_steps(folder, path)
+        else:
+            with duckdb.connect(path) as connection:
+                yield from _python_steps(way, folder, connection, path.parent)
+
+
+def _arrive(way: str, file: Path, connection: duckdb.DuckDBPyConnection, scratch: Path) -> Any:
+    """Turn a Parquet file into the data of a way in."""
+    if way == "Parquet":
+        return file
+    if way == "CSV":
+        pl.scan_parquet(file).sink_csv(scratch / f"{file.stem}.csv")
+        return scratch / f"{file.stem}.csv"
+    if way == "database":
+        connection.read_parquet(str(file)).create(f"my_{file.stem}")
+        return connection.table(f"my_{file.stem}")
+    frame = pl.read_parquet(file)
+    return frame.to_pandas() if way == "pandas" else frame
+
+
+def _read_alone(file: Path) -> None:
+    with duckdb.connect() as connection:
+        read = connection.read_csv if file.suffix == ".csv" else connection.read_parquet
+        read(str(file)).create("copy")
+
+
+def _python_steps(way: str, folder: Path, connection: duckdb.DuckDBPyConnection, scratch: Path) -> Steps:
+    from sqlslice.estimator import Slicefinder
+    from sqlslice.report import write_report
+
+    from sqlslice.tailoring import Source, acquire
+
+    rows, insert, delete, errors = (
+        _arrive(way, folder / f"{name}.parquet", connection, scratch)
+        for name in ("rows", "insert", "delete", "errors")
+    )
+    source = {"table": "my_rows"} if way == "database" else {"data": rows}
+    if isinstance(rows, Path):
+        yield READ, lambda: _read_alone(rows)
+    with sqlslice.connect(connection) as db:
+        yield "load", lambda: db.load(**source, error="error", id="id")
+        yield "plain search", lambda: db.find(**PLAIN)
+        yield "default search", lambda: db.find(reuse=False)
+        yield "insert", lambda: db.update(insert=insert)
+        yield "delete", lambda: db.update(delete=delete)
+        yield "all errors", lambda: db.update(errors=errors)
+        yield "diff", lambda: db.diff()
+        yield "check", lambda: db.check(rows)
+        yield "report", lambda: write_report(db, scratch / "report.html")
+    yield "acquire", lambda: acquire(QUOTAS, [Source(rows, name="rows", cost=1, id="id")])
+    if way in ("polars", "pandas"):
+        features = rows[[name for name in rows.columns if name not in ("id", "error")]]
+        estimator = Slicefinder(alpha=0.95, k=10, max_l=3, min_sup=0.01, verbose=False)
+        yield "estimator", lambda: estimator.fit(features, rows["error"])
+
+
+def _command_steps(folder: Path, database: Path) -> Steps:
+    """The command line reads Parquet here, and loads as part of a search."""
+    rows = folder / "rows.parquet"
+    find = ("find", rows, "--error", "error", "--id", "id", "--db")
+    plain_database = database.with_name("plain.duckdb")
+    yield "plain search", lambda: run_command(*find, plain_database, "--no-ranges", "--no-distinct")
+    yield "default search", lambda: run_command(*find, database)
+    yield "insert", lambda: run_command("update", database, "--insert", folder / "insert.parquet")
+    yield "delete", lambda: run_command("update", database, "--delete", folder / "delete.parquet")
+    yield "all errors", lambda: run_command("update", database, "--errors", folder / "errors.parquet")
+    yield "diff", lambda: run_command("diff", database)
+    yield "check", lambda: run_command("check", database, rows)
+    yield "report", lambda: run_command("report", database, "-o", database.with_name("report.html"))
