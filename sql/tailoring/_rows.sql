@@ -14,11 +14,16 @@ concat_ws(chr(31)
 {{ digest(cells) }}
 {%- endmacro %}
 
+{# Far quicker than the digest, but it may change with DuckDB's version: fit for order and estimates only. #}
+{% macro hint(feed) -%}
+hash({{ feed.identity | sort | map("identifier") | join(", ") }})
+{%- endmacro %}
+
 {% macro keys(feed) -%}
 {{ content(feed) }} AS sqlslice_content,
 {% if feed.id %}
 coalesce(
-    {{ digest((feed.name | literal) ~ " || chr(29) || " ~ text(feed.id, feed.identity[feed.id])) }},
+    {{ digest(((feed.name ~ "." ~ feed.id | lower) | literal) ~ " || chr(29) || " ~ text(feed.id, feed.identity[feed.id])) }},
     sqlslice_content
 )
 {%- else %}

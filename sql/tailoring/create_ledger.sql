@@ -11,7 +11,7 @@ CREATE TABLE {{ schema }}.purchase_sources (
     cost DOUBLE, share DOUBLE, known_by VARCHAR
 );
 CREATE TABLE {{ schema }}.paid_rows (
-    purchase_id BIGINT, source VARCHAR, content UBIGINT, id UBIGINT, kept BOOLEAN
+    purchase_id BIGINT, source VARCHAR, content UBIGINT, id UBIGINT, hint UBIGINT, kept BOOLEAN
 );
 CREATE TABLE {{ schema }}.bought_rows AS
 SELECT NULL::BIGINT AS sqlslice_purchase, * FROM {{ kept }} WHERE false

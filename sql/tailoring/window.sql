@@ -1,16 +1,15 @@
 -- Takes a stretch of a source's seeded random order. A row's place depends on the row alone.
 {% import "tailoring/_rows.sql" as rows %}
-{% set content_hash %}hash({{ feed.identity | sort | map("identifier") | join(", ") }}){% endset %}
 SELECT {{ columns | map("identifier") | join(", ") }},
-    sqlslice_place, sqlslice_content, sqlslice_id, {{ rows.flag_names(quotas) }}
+    sqlslice_place, sqlslice_content, sqlslice_id, sqlslice_hint, {{ rows.flag_names(quotas) }}
 FROM (
-    SELECT *, {{ rows.keys(feed) }}, {{ rows.flags(quotas) }}
+    SELECT *, {{ rows.keys(feed) }}, {{ rows.hint(feed) }} AS sqlslice_hint, {{ rows.flags(quotas) }}
     FROM (
         SELECT *, hash(xor(
             {% if feed.id %}
-            if({{ feed.id | identifier }} IS NULL, {{ content_hash }}, hash({{ feed.id | identifier }})),
+            if({{ feed.id | identifier }} IS NULL, {{ rows.hint(feed) }}, hash({{ feed.id | identifier }})),
             {% else %}
-            {{ content_hash }},
+            {{ rows.hint(feed) }},
             {% endif %}
             {{ salt }}::UBIGINT
         )) AS sqlslice_place

@@ -81,9 +81,7 @@ class Buyer:
             per_match = outlook.cost_per_match()
             for index, count in self.strategy.choose(outlook, self._generator):
                 cheapest = per_match[index] <= per_match.min(axis=0)
-                self._exploit(
-                    offers[index], int(count), quotas if self.strategy.explores else quotas[cheapest]
-                )
+                self._exploit(offers[index], count, quotas if self.strategy.explores else quotas[cheapest])
             progress.report("Buying rows", 1 - self.missing.sum() / self.wanted.sum())
 
     def look(self) -> tuple[list[Offer], np.ndarray, Outlook] | None:
@@ -145,11 +143,12 @@ class Buyer:
             if shelf.has_copies
         ]
         unmet = [
-            f"{quota!r} lacks {self.missing[index]:,} of {self.wanted[index]:,} rows: {self._why_unmet(index)}."
+            f"{quota!r} lacks {self.missing[index]:,} of {self.wanted[index]:,} rows: "
+            f"{self._why_unmet(index)}."
             for index, quota in enumerate(self.request.quotas)
             if self.missing[index]
         ]
-        return copies + unmet
+        return [*(note for shelf in self.shelves for note in shelf.feed.notes), *copies, *unmet]
 
     def _why_unmet(self, quota: int) -> str:
         if not self._open()[quota]:

@@ -46,7 +46,8 @@ class Feed:
     identity: Types  # what a row's content is
     quotas: list[str]
     paid: str | None
-    exact: bool
+    exact: bool  # count without copies, which is slower
+    notes: list[str]
 
     @property
     def id(self) -> str | None:
@@ -66,7 +67,7 @@ class Feed:
         """The combinations of quotas that rows match, and the rows of each."""
         progress.report(f"Counting the rows of {self.name}")
         with blamed_on(self.source, self.name):
-            counted = self.session.arrow("tailoring/survey", feed=self, quotas=self.quotas, exact=self.exact)
+            counted = self.session.arrow("tailoring/survey", feed=self, quotas=self.quotas)
         return as_flags(counted.columns[1:]), counted[0].to_numpy()
 
     @property
@@ -141,11 +142,11 @@ class Opener:
         identity = self._identity(source) or extract.types
         if source.id and not spelling(source.id, identity):
             raise OptionError(
-                f"The id {source.id!r} of the source {name!r} was no column at earlier purchases, so it cannot "
-                "tell which rows are paid for. Leave the id out."
+                f"The id {source.id!r} of the source {name!r} was no column at earlier purchases, "
+                "so it cannot tell which rows are paid for. Leave the id out."
             )
-        paid = self._history.paid
-        return Feed(self._session, source, name, relation, types, identity, quotas, paid, exact or bool(paid))
+        paid, notes = self._history.paid, [f"{name}: {note}" for note in extract.notes]
+        return Feed(self._session, source, name, relation, types, identity, quotas, paid, exact, notes)
 
     def _check_quotas(self, relation: str, quotas: list[str]) -> None:
         for quota in quotas:

@@ -14,6 +14,7 @@ from sqlslice.tailoring.buyer import Buyer
 from sqlslice.tailoring.columns import RESERVED, Types
 from sqlslice.tailoring.feed import History
 from sqlslice.tailoring.request import amount
+from sqlslice.tailoring.shelf import KEYS
 
 DRAWS = pl.Schema(
     {
@@ -70,14 +71,13 @@ class Receipt:
         batches = self.buyer.batches
         sources = np.repeat([batch.offer.source for batch in batches], [len(batch.kept) for batch in batches])
         names = pa.array([shelf.feed.name for shelf in self.buyer.shelves])
-        contents = [batch.offer.shelf.contents[batch.positions] for batch in batches]
-        ids = [batch.offer.shelf.ids[batch.positions] for batch in batches]
+        keys = [batch.offer.shelf.keys[batch.positions] for batch in batches]
+        stacked = np.concatenate([np.empty((0, len(KEYS)), np.uint64), *keys])
         return pa.table(
             {
                 "position": np.arange(len(sources)),
                 "source": names.take(sources.astype(np.int64)),
-                "content": np.concatenate([np.empty(0, np.uint64), *contents]),
-                "id": np.concatenate([np.empty(0, np.uint64), *ids]),
+                **dict(zip(KEYS, stacked.T, strict=True)),
                 "kept": np.concatenate([np.empty(0, bool), *(batch.kept for batch in batches)]),
             }
         )

@@ -11,6 +11,7 @@ import numpy as np
 from sqlslice.tailoring.feed import Feed, as_flags
 from sqlslice.tailoring.source import blamed_on
 
+KEYS = ("content", "id", "hint")
 PLACES = 2**64
 # Each stretch costs one pass over the source, so it is taken with room to spare.
 LOOKAHEAD = 4.4
@@ -50,7 +51,7 @@ class Shelf:
         self.stock = feed.stock.copy()
         self.windows: list[str] = []
         self.has_copies = False
-        self.contents = self.ids = np.empty(0, np.uint64)
+        self.keys = np.empty((0, len(KEYS)), np.uint64)
         self.matches = np.empty((0, len(feed.quotas)), bool)
         self._slots = np.empty(0, np.int64)
         self._register, self._cleanup = register, cleanup
@@ -108,13 +109,13 @@ class Shelf:
             window = feed.session.temporary("tailoring/window", first=first, last=last, **values)
             self.windows.append(self._cleanup.enter_context(window))
         listed = feed.session.arrow("tailoring/window_order", window=self.windows[-1], quotas=feed.quotas)
-        contents, ids = listed[0].to_numpy(), listed[1].to_numpy()
+        keys = np.column_stack([listed[f"sqlslice_{key}"].to_numpy() for key in KEYS])
+        contents, ids, _ = keys.T
         original = np.ones(len(ids), bool)  # copies share a place, so they are neighbours
         original[1:] = ids[1:] != ids[:-1]
         self.has_copies |= not original.all()
-        self.contents = np.concatenate([self.contents, contents[original]])
-        self.ids = np.concatenate([self.ids, ids[original]])
-        self.matches = np.concatenate([self.matches, as_flags(listed.columns[2:])[original]])
+        self.keys = np.concatenate([self.keys, keys[original]])
+        self.matches = np.concatenate([self.matches, as_flags(listed.columns[len(KEYS) :])[original]])
         self._slots = np.concatenate([self._slots, self._register.slots(contents[original])])
 
     def _recount(self) -> None:

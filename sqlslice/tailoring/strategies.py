@@ -71,7 +71,7 @@ def _random(outlook: Outlook, generator: np.random.Generator) -> Batches:
     funded = outlook.funds / outlook.prices.max() if outlook.prices.any() else math.inf
     ahead = min(outlook.missing.max(), funded, outlook.left.sum())
     sizes = generator.multinomial(math.ceil(max(outlook.drawn, ahead) * RANDOM_STEP), chances)
-    return [(offer, sizes[offer]) for offer in generator.permutation(np.flatnonzero(sizes))]
+    return [(int(offer), int(sizes[offer])) for offer in generator.permutation(np.flatnonzero(sizes))]
 
 
 def _ratiocoll(outlook: Outlook, generator: np.random.Generator) -> Batches:
@@ -83,9 +83,12 @@ def _ratiocoll(outlook: Outlook, generator: np.random.Generator) -> Batches:
 
 
 def _lp(outlook: Outlook, generator: np.random.Generator) -> Batches:
-    """Draw a part of the plan's largest item."""
+    """Draw a part of the plan's largest item, or of an offer that the plan uses up."""
     draws = plan(outlook)
     offer = int(np.argmax(draws))
+    if (used_up := np.flatnonzero(draws >= outlook.left - 1e-6)).size:
+        # Bargains go first: a dearer source may hold the same rows, and need not be searched for them.
+        offer = int(used_up[np.argmin(outlook.cost_per_match()[used_up].min(axis=1))])
     if draws[offer] <= 0:  # prices too far apart for the solver
         return _ratiocoll(outlook, generator)
     return [(offer, math.ceil(draws[offer] * LP_STEP))]
