@@ -5,18 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
-import pyarrow as pa
-
-from sqlslice.store.session import Session, unique_name
-from sqlslice.store.templates import identifier, literal
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """What settles how data is read."""
-
-    table: str | None = None
-    query: str | None = None
+from sqlslice.errors import OptionError
+from sqlslice.readers import databases, files, frames, postgres
+from sqlslice.readers.conform import conform
+from sqlslice.readers.delimited import read_delimited
+from sqlslice.readers.inference import infer_types
+from sqlslice.readers.options import ReadOptions
+from sqlslice.readers.source import Request, Source, reading
+from sqlslice.store.session import Session, StatementError
 
 
 @dataclass(frozen=True)
@@ -27,6 +23,7 @@ class Extract:
     types: dict[str, str]
     notes: list[str] = field(default_factory=list)
     costly: bool = False  # each read parses or computes the rows again, so copy them before many reads
+    settled: ReadOptions = field(default_factory=ReadOptions)  # the `fallback` for later files
 
 
 @contextmanager
@@ -37,25 +34,51 @@ def open_data(
     *,
     named: Sequence[str] = (),
     types: Mapping[str, str] | None = None,
+    fallback: ReadOptions | None = None,
 ) -> Iterator[Extract]:
     """Open `data` in the session for the block; with `data=None`, the session's own table or query.
 
-    `named` are columns that the user named; they help to find a header row. With `types`, columns that
-    match its names, in any letter case or order, take its spelling and its SQL types without loss.
-    Other columns stay as they are, and the caller checks for missing ones.
+    `named` are columns that the user named; they help to find a header row, and lend it their spelling.
+    With `types`, columns that match its names, in any letter case or order, take its spelling and its SQL
+    types without loss. Other columns stay as they are, and the caller checks for missing ones.
+    `fallback` is the `settled` of an earlier extract: it decides what this data leaves ambiguous.
     """
-    options = options or ReadOptions()
     with ExitStack() as stack:
-        if data is None:
-            relation = f"({options.query})" if options.query else identifier(options.table or "")
-        elif isinstance(data, str | os.PathLike):
-            relation = literal(os.fspath(data))
-        else:
-            relation = unique_name("frame")
-            stack.enter_context(session.registered(relation, pa.table(data)))
-        found = session.types("store/select", relation=relation)
-        if types:
-            found = {name: types.get(name, kind) for name, kind in found.items()}
-            casts = ", ".join(f"CAST({identifier(n)} AS {t}) AS {identifier(n)}" for n, t in found.items())
-            relation = f"(SELECT {casts} FROM {relation})"
-        yield Extract(relation, found)
+        options, fallback = options or ReadOptions(), fallback or ReadOptions()
+        request = Request(session, stack, options, fallback, named, types or {})
+        source, settled = _read(request, data)
+        source = conform(request, source)
+        yield Extract(source.relation, source.types, request.notes, source.costly, settled)
+
+
+def _read(request: Request, data: object) -> tuple[Source, ReadOptions]:
+    if data is None:
+        return infer_types(request, databases.read_own(request))
+    if not isinstance(data, str | os.PathLike):
+        _refuse_selection(request, f"a {type(data).__name__}")
+        return infer_types(request, frames.read_frame(request, data))
+    location = os.fsdecode(data)
+    if postgres.is_postgres(location):
+        return infer_types(request, postgres.read_postgres(request, location))
+    found = files.find_files(location, database=bool(request.options.table or request.options.query))
+    if found.format == "duckdb":
+        return infer_types(request, databases.read_file(request, found.paths[0]))
+    _refuse_selection(request, location)
+    with reading(location, f"Check that it is a complete {found.format} file."):
+        try:
+            return infer_types(request, files.read_files(request, found))
+        except StatementError:
+            if found.format != "CSV":
+                raise
+        # Clean files are read in place. One that DuckDB stumbled over is now checked line by line.
+        request.notes.clear()
+        careful = [read_delimited(request, path, careful=True) for path in found.paths]
+        return infer_types(request, files.combine(request, found, careful))
+
+
+def _refuse_selection(request: Request, what: str) -> None:
+    if request.options.table or request.options.query:
+        raise OptionError(
+            f"table and query select from a DuckDB file or a PostgreSQL URL, but the data is {what}. "
+            "Leave them out."
+        )

@@ -1,0 +1,2 @@
+-- Reads a PostgreSQL table or query.
+SELECT * FROM {{ relation }} AS source

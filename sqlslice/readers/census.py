@@ -1,0 +1,102 @@
+"""Counts the shapes that the values of text columns have: integer, day-first date, word and so on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from sqlslice import progress
+from sqlslice.readers.source import Request, Source, counted
+from sqlslice.store.session import Session
+
+_SAMPLE_CELLS = 100_000
+_SAMPLE_ROWS = 50
+
+# Types that a quick test can confirm for a whole column: the shapes that they allow, and need.
+_PLAIN = {
+    "BIGINT": ({"integer"}, "integer"),
+    "DOUBLE": ({"integer", "point", "point_or_thousands"}, "point"),
+    "BOOLEAN": ({"boolean"}, "boolean"),
+    "DATE": ({"iso_date"}, "iso_date"),
+    "TIMESTAMP": ({"iso_time"}, "iso_time"),
+}
+
+
+@dataclass(frozen=True)
+class Tally:
+    count: int
+    first: str
+    position: int
+
+
+@dataclass
+class Census:
+    """What one column holds. The shapes are those of sql/readers/shapes.sql."""
+
+    shapes: dict[str, Tally] = field(default_factory=dict)
+    with_time: bool = False
+    untidy: bool = False  # some values have spaces around them, or stand for a missing value
+    maybe_versions: bool = False  # 1.1 and 1.10 might both occur
+
+    def earliest(self, shapes: set[str]) -> str:
+        return min((self.shapes[shape] for shape in shapes), key=lambda tally: tally.position).first
+
+    def total(self, shapes: set[str]) -> int:
+        return sum(self.shapes[shape].count for shape in shapes)
+
+
+def take_census(
+    request: Request, session: Session, source: Source, columns: Sequence[str]
+) -> tuple[Source, dict[str, Census]]:
+    """The source without its padding, and a census of each column that holds for all its rows.
+
+    A sample proposes types, and one quick pass confirms them. Only the other columns are counted in full.
+    """
+    limit = max(_SAMPLE_ROWS, _SAMPLE_CELLS // max(len(columns), 1))
+    censuses = _count_shapes(session, source, columns, limit)
+    guesses = {name: kind for name, census in censuses.items() if (kind := _plain_type(census))}
+    progress.report(f"Checking the values of {source.name}")
+    ((rows, padding, *confirmed),) = session.rows("readers/confirm", source=source, guesses=guesses)
+    doubtful = {name for name, holds in zip(guesses, confirmed, strict=False) if not holds}
+    if padding:
+        source = _without_padding(request, session, source)
+    elif rows <= limit:
+        return source, censuses
+    recount = [
+        name
+        for name, census in censuses.items()
+        if name in doubtful
+        or (name not in guesses and (padding or "text" not in census.shapes or request.target(name)))
+    ]
+    return source, censuses | _count_shapes(session, source, recount, None)
+
+
+def _count_shapes(
+    session: Session, source: Source, columns: Sequence[str], limit: int | None
+) -> dict[str, Census]:
+    censuses = [Census() for _ in columns]
+    found = (
+        session.rows("readers/shapes", relation=source.relation, columns=columns, limit=limit)
+        if columns
+        else []
+    )
+    for number, shape, count, first, position, with_time, untidy, maybe_versions in found:
+        census = censuses[number]
+        census.untidy |= untidy
+        if shape != "missing":
+            census.shapes[shape] = Tally(count, first, position)
+            census.with_time |= with_time
+            census.maybe_versions |= maybe_versions
+    return dict(zip(columns, censuses, strict=True))
+
+
+def _plain_type(census: Census) -> str | None:
+    shapes: Mapping[str, Tally] = census.shapes
+    fitting = (
+        kind for kind, (allowed, needed) in _PLAIN.items() if needed in shapes and set(shapes) <= allowed
+    )
+    return None if census.untidy else next(fitting, None)
+
+
+def _without_padding(request: Request, session: Session, source: Source) -> Source:
+    for sort, count in session.rows("readers/padding", source=source):
+        request.notes.append(f"Skipped {counted(count, sort)} in {source.name}.")
+    return replace(source, relation=f"(\n{session.render('readers/without_padding', source=source)}\n)")

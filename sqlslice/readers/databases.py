@@ -1,0 +1,111 @@
+"""Reads a table or a query from the session's own database, or from a DuckDB file."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+
+from sqlslice.errors import DatabaseError, DataError, OptionError, suggest
+from sqlslice.readers.frames import read_relation
+from sqlslice.readers.options import ReadOptions
+from sqlslice.readers.source import Request, Source, check_names, reading
+from sqlslice.store.session import Session, StatementError, translated
+from sqlslice.store.templates import identifier
+
+_ADVICE = "Check the table or query."
+
+
+def read_own(request: Request) -> Source:
+    name = _name(request.options)
+    with reading(name, _ADVICE):
+        relation, stored = _select(request.session, request.options)
+        source = request.describe(name, relation, costly=not stored)
+    check_names(source.types, name)
+    return source
+
+
+def read_file(request: Request, path: Path) -> Source:
+    """Copy the rows through a connection of their own: an attachment could not end inside a transaction."""
+    if not (request.options.table or request.options.query):
+        with (other := _connect(request.session, path)).connection:
+            tables = [table for _, _, table, _ in other.rows("readers/tables")]
+        listed = ", ".join(map(repr, tables[:20])) or "none"
+        raise OptionError(f"{path} is a DuckDB database; give table or query. Its tables: {listed}.")
+    name = f"{_name(request.options)} in {path}"
+    with (other := _connect(request.session, path)).connection, reading(name, _ADVICE):
+        return read_relation(request, name, _relation(other, request.options))
+
+
+def from_connection(
+    connection: duckdb.DuckDBPyConnection, options: ReadOptions
+) -> tuple[duckdb.DuckDBPyRelation | None, ReadOptions]:
+    """The `data` and `options` with which `open_data` reads a table or query of the user's own connection.
+
+    Other connections cannot see its temporary tables and registered frames, so it runs what names them.
+    """
+    user, text = Session(connection), (options.table or options.query or "").casefold()
+    private = [table for catalog, _, table, _ in user.rows("readers/tables") if catalog == "temp"]
+    if not any(table.casefold() in text for table in private):
+        return None, options
+    with reading(_name(options), _ADVICE):
+        return _relation(user, options), replace(options, table=None, query=None)
+
+
+def _name(options: ReadOptions) -> str:
+    return f"the table {options.table!r}" if options.table else "the query"
+
+
+def _relation(session: Session, options: ReadOptions) -> duckdb.DuckDBPyRelation:
+    select = session.render("store/select", relation=_select(session, options)[0])
+    with translated("readers/query"):
+        return session.connection.sql(select)
+
+
+def _select(session: Session, options: ReadOptions) -> tuple[str, bool]:
+    """What stands in a FROM clause, and whether that is a stored table."""
+    if options.table:
+        return _table(session, options.table)
+    if options.query:
+        return _query(session, options.query), False
+    raise OptionError("No data was given; expected a path or a data frame, or else table or query.")
+
+
+def _table(session: Session, name: str) -> tuple[str, bool]:
+    tables = session.rows("readers/tables")
+    for catalog, schema, table, stored in tables:
+        spellings = (table, f"{schema}.{table}", f"{catalog}.{table}", f"{catalog}.{schema}.{table}")
+        if name.casefold() in map(str.casefold, spellings):
+            return ".".join(map(identifier, (catalog, schema, table))), stored
+    advice = suggest(name, [table for _, _, table, _ in tables]) if tables else "The database has no tables."
+    raise DataError(f"There is no table {name!r}. {advice}")
+
+
+def _query(session: Session, query: str) -> str:
+    with translated("readers/query"):
+        statements = session.connection.extract_statements(query)
+        if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+            raise OptionError("query is not a single SELECT statement; give one that only reads.")
+        # As a subquery, its duplicate columns would be renamed.
+        check_names(session.connection.sql(query).columns, "the query")
+    encoded = query.encode()
+    ends = [start for start, _ in duckdb.tokenize(query) if encoded[start : start + 1] == b";"]
+    return f"(\n{encoded[: ends[0] if ends else None].decode()}\n)"
+
+
+def _connect(session: Session, path: Path) -> Session:
+    for catalog, attached in session.rows("readers/databases"):
+        if Path(attached).exists() and path.samefile(attached):
+            sibling = session.sibling()
+            sibling.run("store/use", catalog=catalog)
+            return sibling
+    try:
+        with translated("open"):
+            try:
+                return Session(duckdb.connect(f"duckdb:{path}", read_only=True))
+            except duckdb.ConnectionException:  # this process has it open for writing
+                return Session(duckdb.connect(f"duckdb:{path}"))
+    except StatementError as error:
+        raise DatabaseError(
+            f"{path} cannot be opened: {error.reason.splitlines()[0]} "
+            "Expected a DuckDB database that no other program is writing to."
+        ) from error

@@ -1,0 +1,37 @@
+"""Reads JSON Lines, and JSON files that hold one array of objects."""
+
+import re
+from pathlib import Path
+
+from sqlslice.errors import DataError
+from sqlslice.readers.conform import NUMBERS, family
+from sqlslice.readers.plain_text import TextFile, exact_path
+from sqlslice.readers.source import MAX_ROW_BYTES, Request, Source, check_names
+
+
+def read_json(request: Request, path: Path) -> Source:
+    file = TextFile.at(path, request.options.encoding)
+    with file.open() as text:
+        start = text.read(4096).lstrip()[:1]
+    if start not in ("{", "["):
+        raise DataError(f"{path} is empty or not JSON Lines; expected one JSON object on each line.")
+    scan = {"path": exact_path(file.copy(request)), "array": start == "[", "max_bytes": MAX_ROW_BYTES}
+    keys = request.prober.rows("readers/json_keys", **scan)
+    check_names([key for key, _ in keys], str(path))
+    found = request.prober.types("readers/json", **scan, types=None)
+    # DuckDB's guesses at dates are not to be trusted, and values of mixed types are read like a CSV's.
+    types = {key: kind if _is_certain(kind) else "VARCHAR" for key, kind in found.items()}
+    return Source(
+        str(path),
+        f"(\n{request.session.render('readers/json', **scan, types=types)}\n)",
+        types,
+        untyped=[key for key, kind in types.items() if kind == "VARCHAR"],
+        dates_only=[key for key, only_text in keys if only_text],
+        costly=True,
+        on_disk=True,
+        locate=file.locate,
+    )
+
+
+def _is_certain(kind: str) -> bool:
+    return family(kind) in NUMBERS or bool(re.search(r"^(STRUCT|MAP)\(|\]$", kind))

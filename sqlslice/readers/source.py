@@ -1,0 +1,129 @@
+"""What every reader is asked, and what it hands back."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pyarrow as pa
+
+from sqlslice import progress
+from sqlslice.errors import DataError, LimitError
+from sqlslice.readers.options import ReadOptions
+from sqlslice.store.session import Session, StatementError, unique_name
+
+MAX_COLUMNS = 10_000
+MAX_ROW_BYTES = 8 * 2**20
+BATCH_ROWS = 122_880  # one of DuckDB's row groups
+
+
+@dataclass
+class Source:
+    """Rows as their format gives them. Columns in `untyped` hold text whose type is still to be found."""
+
+    name: str
+    relation: str
+    types: dict[str, str]
+    untyped: Sequence[str] = ()
+    dates_only: Sequence[str] = ()  # untyped columns that the format declares to be no numbers
+    costly: bool = False
+    on_disk: bool = False  # any connection can read the relation
+    padded: bool = False  # may hold empty rows, footers and repeated headers
+    semicolons: bool = False  # a hint that the decimal mark may be a comma
+    locate: Callable[[str], str | None] = lambda value: None  # the line on which a value first stands
+
+
+@dataclass
+class Request:
+    """One call of `open_data`. Whatever is entered on `stack` lasts as long as the extract."""
+
+    session: Session
+    stack: ExitStack
+    options: ReadOptions
+    fallback: ReadOptions
+    named: Sequence[str]
+    types: Mapping[str, str]
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def spellings(self) -> dict[str, str]:
+        """The column names that the caller expects, by their folded form."""
+        return {name.casefold(): name for name in (*self.named, *self.types)}
+
+    @cached_property
+    def prober(self) -> Session:
+        """A connection on which a statement may fail without aborting the caller's transaction."""
+        sibling = self.session.sibling()
+        self.stack.callback(sibling.connection.close)
+        return sibling
+
+    def spelling(self, column: str) -> str:
+        return self.spellings.get(column.casefold(), column)
+
+    def target(self, column: str) -> str | None:
+        """The type that the column has to take, if any."""
+        return self.types.get(self.spelling(column))
+
+    def scratch_file(self) -> Path:
+        return Path(self.stack.enter_context(TemporaryDirectory(prefix="sqlslice-")), "rows")
+
+    def describe(self, name: str, relation: str, costly: bool = False) -> Source:
+        return Source(name, relation, self.session.types("store/select", relation=relation), costly=costly)
+
+    def view(self, name: str, table: pa.Table) -> Source:
+        """Read an Arrow table in place."""
+        check_names(table.schema.names, name)
+        relation = unique_name("frame")
+        self.stack.enter_context(self.session.registered(relation, table))
+        return self.describe(name, relation)
+
+    def copy(self, name: str, stream: pa.RecordBatchReader) -> Source:
+        """Keep a stream, which can be read only once, in a temporary table."""
+        check_names(stream.schema.names, name)
+        progress.report(f"Reading {name}")
+        view = unique_name("stream")
+        with self.session.registered(view, stream):
+            return self.describe(
+                name, self.stack.enter_context(self.session.temporary("store/select", relation=view))
+            )
+
+
+def check_names(names: Iterable[str], where: str) -> None:
+    """Refuse columns that are too many, absent, or alike but for letter case."""
+    names = list(names)
+    if not names:
+        raise DataError(f"There are no columns in {where}; expected a table.")
+    if len(names) > MAX_COLUMNS:
+        raise LimitError(
+            f"There are {len(names):,} columns in {where}; the limit is {MAX_COLUMNS:,}. Select fewer."
+        )
+    seen: dict[str, int] = {}
+    for position, name in enumerate(names):
+        if (first := seen.setdefault(name.casefold(), position)) != position:
+            raise DataError(
+                f"Duplicate column names in {where}: {names[first]!r} (column {first + 1}) and {name!r} "
+                f"(column {position + 1}). Names must differ by more than letter case; rename one."
+            )
+
+
+@contextmanager
+def reading(name: str, advice: str) -> Iterator[None]:
+    """Blame the data for what fails in the block."""
+    try:
+        yield
+    except (StatementError, pa.ArrowException, OSError) as error:
+        reason = error.reason if isinstance(error, StatementError) else str(error)
+        summary = " ".join(reason.strip().splitlines()[:2])[:400].rstrip(".")
+        raise DataError(f"Cannot read {name}: {summary}. {advice}") from error
+
+
+def shown(value: object) -> str:
+    """A value, short enough for a message."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:60] + "…")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
