@@ -1,6 +1,36 @@
 """sqlslice finds the slices of a table that a model fails on."""
 
-from sqlslice.database import Database, connect
-from sqlslice.errors import SqlsliceError
+import importlib
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["Database", "SqlsliceError", "connect"]
+from sqlslice.errors import DatabaseError, DataError, LimitError, OptionError, SqlsliceError
+
+if TYPE_CHECKING:
+    from sqlslice.database import Database, connect
+    from sqlslice.result import Result
+    from sqlslice.searching import find
+
+__all__ = [
+    "DataError",
+    "Database",
+    "DatabaseError",
+    "LimitError",
+    "OptionError",
+    "Result",
+    "SqlsliceError",
+    "connect",
+    "find",
+]
+
+# Imported on first use, so that `sqlslice --help` loads no engine.
+_MODULES = {"Database": "database", "connect": "database", "Result": "result", "find": "searching"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'sqlslice' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"sqlslice.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,15 +1,38 @@
 """A database that holds rows, the state of their search, and its history."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Self
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from typing import Any, Self
 
-from sqlslice.errors import DatabaseError
+import duckdb
+import polars as pl
+
+from sqlslice import progress
+from sqlslice.compare import Check, check_slices, diff_runs
+from sqlslice.engines.bench import Bench
+from sqlslice.engines.rows import Rows
+from sqlslice.errors import DatabaseError, suggest
+from sqlslice.options import STRATEGIES, DataOptions, SearchOptions, checked_strategies, split_options
+from sqlslice.readers import ReadOptions, from_connection
+from sqlslice.result import Result
+from sqlslice.runs import Run, last_run, read_result
+from sqlslice.search.levels import Mode
+from sqlslice.searching import search_dataset
+from sqlslice.state.dataset import Dataset, fit_dataset
+from sqlslice.state.inputs import open_change, open_first
+from sqlslice.state.local_table import LocalTable
+from sqlslice.state.refresh import refresh
+from sqlslice.state.stored_dataset import StoredDataset
 from sqlslice.store.connection import MEMORY, Location, open_session
 from sqlslice.store.schema import claim_schema, inspect_schema
+from sqlslice.store.session import StatementError, unique_name
+from sqlslice.store.templates import identifier
 
 
 class Database:
+    """One model's rows and state, in one schema of a DuckDB database. It serves one thread at a time."""
+
     def __init__(
         self,
         database: Location = MEMORY,
@@ -19,23 +42,148 @@ class Database:
         threads: int | None = None,
     ) -> None:
         self.session = open_session(database, schema, read_only, memory_limit, threads)
-        standing = inspect_schema(self.session, schema)
-        self.read_only = read_only or standing.read_only
-        self._claimed = standing.claimed
+        self._resources = ExitStack()
+        self._resources.enter_context(self.session.connection)
+        self._theirs = database if isinstance(database, duckdb.DuckDBPyConnection) else None
+        self._schema, self._claimed, self._in_transaction = schema, False, False
+        self._stored = StoredDataset(self.session)
+        self._unstored: Dataset | None = None  # loaded while read-only
+        self._rows: tuple[Dataset, Rows] | None = None
+        try:
+            standing = inspect_schema(self.session, schema)
+        except BaseException:
+            self.close()
+            raise
+        self.read_only, self._claimed = read_only or standing.read_only, standing.claimed
+
+    def load(self, data: object = None, *, replace: bool = False, **options: Any) -> None:
+        """Store rows and fit bins to them. Without `data`, `table` or `query` reads from this database."""
+        reading, data_options = split_options(options, ReadOptions, DataOptions)
+        with self._transaction(write=not self.read_only):
+            if self._stored_dataset() and (self.read_only or not replace):
+                advice = (
+                    "Open it for writing, and pass" if self.read_only else "Use update to change it, or pass"
+                )
+                raise DatabaseError(
+                    f"The schema {self._schema!r} already holds data. {advice} replace to start over."
+                )
+            if data is None and self._theirs is not None:
+                data, reading = from_connection(self._theirs, reading)
+            with open_first(self.session, data, reading, data_options) as (extract, data_options):
+                progress.report("Storing rows")
+                relation = f"temp.main.{unique_name('loaded')}" if self.read_only else None
+                table = LocalTable(self.session, self._bench, extract.types, relation)
+                table.fill(extract, data_options.id)
+            dataset, rows = fit_dataset(data_options, extract.types, table.rows)
+            dataset.notes[:0], dataset.reading = extract.notes, extract.settled
+            if self.read_only:
+                self._unstored = dataset
+            else:
+                self._store_first(dataset, table)
+            self._rows = dataset, rows
+
+    def find(self, *, reuse: bool = True, **options: Any) -> Result:
+        """Search the stored rows, reading them only where the stored sums do not suffice."""
+        [search_options] = split_options(options, SearchOptions)
+        with self._transaction(write=not self.read_only):
+            dataset = self.dataset()
+            if not reuse:
+                dataset.lattice = dataset.lattice.emptied()
+            if self.read_only:
+                return search_dataset(dataset, self._rows_of(dataset), search_options, Mode(), [])
+            run = Run("find", last_run(self.session)[0] + 1)
+            return self._search_and_store(run, dataset, search_options, Mode(stores=True), [])
+
+    def update(
+        self,
+        insert: object = None,
+        delete: object = None,
+        errors: object = None,
+        approximate: bool = False,
+        strategies: Sequence[str] = STRATEGIES,
+        **options: Any,
+    ) -> Result:
+        """Change rows or errors and repeat the last search, all or nothing.
+
+        `strategies` are the exact ways of reusing state that are switched on, and `options` say how to read files.
+        """
+        [reading] = split_options(options, ReadOptions)
+        mode = Mode(stores=True, approximate=bool(approximate), strategies=checked_strategies(strategies))
+        with self.writing():
+            dataset, run = self.dataset(), Run("update", last_run(self.session)[0] + 1)
+            table = LocalTable(self.session, self._bench, dataset.types)
+            with (
+                open_change(self.session, dataset, reading, insert, delete, errors) as change,
+                table.changed(change, dataset, run.run_id) as delta,
+            ):
+                rows = table.rows(dataset.condition)
+                self._rows, run.tally = (dataset, rows), delta.tally
+                notes = change.notes + refresh(dataset, delta, rows)
+            return self._search_and_store(run, dataset, dataset.last_search, mode, notes)
+
+    def result(self, run_id: int | None = None) -> Result:
+        """What the last search found, or an earlier one."""
+        return read_result(self.session, self.dataset(), run_id)
+
+    def history(self) -> pl.DataFrame:
+        """The table `runs`, oldest first."""
+        self.dataset()
+        return self.table("runs").sort("run_id")
+
+    def diff(self, before: int | None = None, after: int | None = None) -> pl.DataFrame:
+        """Which slices are new, gone, better or worse between two runs; by default the last two."""
+        return diff_runs(self.session, self.dataset(), before, after)
+
+    def check(
+        self, data: object, *, run_id: int | None = None, max_lift: float | None = None, **options: Any
+    ) -> Check:
+        """Measure the slices of a run on other data: a holdout, next month, or another model."""
+        return check_slices(self.session, self.dataset(), self.result(run_id), data, max_lift, options)
+
+    def slice_rows(self, rank: int = 1) -> pl.DataFrame:
+        """The stored rows of a slice of the last search."""
+        relation, condition = f"{self.session.schema}.data", self.result().where(rank)
+        return pl.DataFrame(self.session.arrow("store/select", relation=relation, condition=condition))
+
+    def table(self, name: str) -> pl.DataFrame:
+        """One of the tables or views in sqlslice's schema."""
+        names = inspect_schema(self.session, self._schema).tables
+        if name not in names:
+            advice = suggest(str(name), names) if names else "Load data first."
+            raise DatabaseError(f"The schema {self._schema!r} has no table {name!r}. {advice}")
+        return pl.DataFrame(
+            self.session.arrow("store/select", relation=f"{self.session.schema}.{identifier(name)}")
+        )
+
+    def sql(self, query: str) -> pl.DataFrame:
+        """Run any SQL in the database. A statement without a result gives an empty frame."""
+        try:
+            return self.session.frame("store/verbatim", query=query)
+        except StatementError as error:
+            raise DatabaseError(f"The query failed: {error.reason}") from error
+
+    def dataset(self) -> Dataset:
+        """For sqlslice's other parts: the stored definitions and sums."""
+        if dataset := self._unstored or self._stored_dataset():
+            return dataset
+        raise DatabaseError(
+            f"The schema {self._schema!r} holds no data yet. Load some first, with load or `sqlslice find --db`."
+        )
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         """One transaction in which the schema exists. Blocks may nest; the outermost commits."""
         if self.read_only:
-            raise DatabaseError("The database is open read-only.")
-        with self.session.transaction():
-            if not self._claimed:
-                claim_schema(self.session)
+            raise DatabaseError(
+                "The database is open read-only, so nothing can be changed. Open it for writing."
+            )
+        with self._transaction(write=True):
             yield
-        self._claimed = True
 
     def close(self) -> None:
-        self.session.connection.close()
+        self._rows = None
+        self._stored.forget()
+        self._resources.close()
 
     def __enter__(self) -> Self:
         return self
@@ -43,5 +191,74 @@ class Database:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    @cached_property
+    def _bench(self) -> Bench:
+        return self._resources.enter_context(Bench(self.session.sibling()))
 
-connect = Database
+    @contextmanager
+    def _transaction(self, write: bool) -> Iterator[None]:
+        if self._in_transaction:
+            yield
+            return
+        claimed, self._in_transaction = self._claimed, True
+        try:
+            with self.session.transaction():
+                if write and not self._is_claimed():
+                    claim_schema(self.session)
+                    self._claimed = True
+                yield
+        except BaseException:
+            # What is in memory may be ahead of what was rolled back.
+            self._claimed = claimed
+            self._stored.forget()
+            raise
+        finally:
+            self._in_transaction = False
+
+    def _is_claimed(self) -> bool:
+        self._claimed = self._claimed or inspect_schema(self.session, self._schema).claimed
+        return self._claimed
+
+    def _stored_dataset(self) -> Dataset | None:
+        return self._stored.read() if self._is_claimed() else None
+
+    def _rows_of(self, dataset: Dataset) -> Rows:
+        if self._rows is None or self._rows[0] is not dataset:
+            self._rows = (
+                dataset,
+                LocalTable(self.session, self._bench, dataset.types).rows(
+                    dataset.condition, dataset.lattice.rows
+                ),
+            )
+        return self._rows[1]
+
+    def _store_first(self, dataset: Dataset, table: LocalTable) -> None:
+        self.session.run("state/create_tables")
+        dataset.load_id = last_run(self.session)[1] + 1
+        table.publish(dataset)
+        self._stored.forget()
+        self._stored.write(dataset)
+        self.session.run("state/create_lattice_view")
+
+    def _search_and_store(
+        self, run: Run, dataset: Dataset, options: SearchOptions, mode: Mode, notes: list[str]
+    ) -> Result:
+        result = search_dataset(dataset, self._rows_of(dataset), options, mode, notes)
+        self._bench.kept = None
+        if run.operation == "update":
+            dataset.lattice.forget_unused()
+        dataset.last_search = options
+        progress.report("Saving")
+        self._stored.write(dataset)
+        return run.record(self.session, result, dataset, options)
+
+
+def connect(
+    database: Location = MEMORY,
+    schema: str = "sqlslice",
+    read_only: bool = False,
+    memory_limit: str | None = None,
+    threads: int | None = None,
+) -> Database:
+    """Open a database file, or use an open DuckDB connection. sqlslice writes only inside `schema`."""
+    return Database(database, schema, read_only, memory_limit, threads)

@@ -11,7 +11,11 @@ FORMAT_VERSION = 1
 @dataclass(frozen=True)
 class Standing:
     read_only: bool
-    claimed: bool
+    tables: list[str]
+
+    @property
+    def claimed(self) -> bool:
+        return bool(self.tables)
 
 
 def inspect_schema(session: Session, name: str) -> Standing:
@@ -19,7 +23,7 @@ def inspect_schema(session: Session, name: str) -> Standing:
     [(read_only, tables, views)] = session.rows("store/schema_contents", name=name)
     found = sorted([*(tables or []), *(views or [])])
     if not found:
-        return Standing(read_only, claimed=False)
+        return Standing(read_only, found)
     try:
         [(version, *_)] = session.rows(
             "store/select", relation=f"{session.schema}.meta", columns=["format_version::INTEGER"]
@@ -34,7 +38,7 @@ def inspect_schema(session: Session, name: str) -> Standing:
             f"The schema {name!r} is in format version {version}, and this sqlslice reads format version "
             f"{FORMAT_VERSION}. Upgrade sqlslice to open it."
         )
-    return Standing(read_only, claimed=True)
+    return Standing(read_only, found)
 
 
 def claim_schema(session: Session) -> None:

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import duckdb
+import polars as pl
 import pyarrow as pa
 
 from sqlslice.errors import DatabaseError, LimitError, SqlsliceError
@@ -41,11 +42,15 @@ def translated(step: str, sql: str = "") -> Iterator[None]:
         yield
     except SqlsliceError:
         raise
-    except (duckdb.Error, RuntimeError, OSError) as error:
-        reason = str(error).split("\n\nLINE ")[0].strip()
+    except (duckdb.Error, RuntimeError, OSError, MemoryError) as error:
+        reason = (str(error) or repr(error)).split("\n\nLINE ")[0].strip()
         if isinstance(error, duckdb.InterruptException) or reason == "Query interrupted":
             raise KeyboardInterrupt from None
-        if "Out of Memory Error" in reason:
+        if isinstance(error, duckdb.TransactionException) and "conflict" in reason.lower():
+            raise DatabaseError(
+                "Another connection is writing to this database; nothing was changed. Try again when it is done."
+            ) from error
+        if "Out of Memory Error" in reason or isinstance(error, MemoryError):
             raise LimitError(
                 f"Out of memory or temporary space in the step {step!r}; nothing was changed. "
                 f"Raise memory_limit, lower threads or use fewer columns. ({reason.splitlines()[0]})"
@@ -80,6 +85,11 @@ class Session:
     def arrow(self, step: str, tables: Tables | None = None, /, **values: object) -> pa.Table:
         with self._statement(step, tables, values) as sql:
             return self.connection.sql(sql).to_arrow_table()
+
+    def frame(self, step: str, /, **values: object) -> pl.DataFrame:
+        with self._statement(step, None, values) as sql:
+            relation = self.connection.sql(sql)
+            return pl.DataFrame() if relation is None else relation.pl()
 
     def batches(self, step: str, batch_rows: int, /, **values: object) -> Iterator[pa.RecordBatch]:
         """Stream a result. The connection can run nothing else until the stream ends."""

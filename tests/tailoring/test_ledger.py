@@ -155,3 +155,14 @@ def test_a_read_only_database_can_look_but_not_buy(make, db):
         assert simulate(ALL, sources, db=database)["drawn"].to_list() == [60] * 5
         with pytest.raises(sqlslice.SqlsliceError, match="read-only"):
             acquire(ALL, sources, db=database)
+
+
+def test_a_purchase_inside_a_larger_transaction_shares_its_fate(make, db):
+    with sqlslice.connect(db) as database:
+        with pytest.raises(ZeroDivisionError), database.writing():
+            acquire({A: 5}, [Source(make())], db=database)
+            raise ZeroDivisionError
+        assert purchases(database).cost == 0
+        with database.writing():
+            costs = [acquire(ALL, [Source(make(10))], db=database).cost for _ in range(2)]
+        assert (costs, purchases(database).cost) == ([10, 0], 10)

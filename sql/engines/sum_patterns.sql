@@ -1,0 +1,22 @@
+-- Sums rows by their pattern, which has a bit for each candidate that holds them, and then by candidate.
+SELECT
+    c.id,
+    sum(p.size)::BIGINT AS size,
+{% for summand in summands %}
+    sum(p.{{ summand }})::BIGINT AS {{ summand }},
+{% endfor %}
+    max(p.peak) AS peak
+FROM (
+    SELECT
+        pattern,
+        count(*) AS size,
+{% for summand in summands %}
+        sum({{ summand }})::BIGINT AS {{ summand }},
+{% endfor %}
+        max(raw_error) AS peak
+    FROM members
+    GROUP BY pattern
+) AS p
+JOIN (SELECT range AS id, (1::UHUGEINT << range::UHUGEINT)::UBIGINT AS bit FROM range({{ count }})) AS c
+    ON p.pattern & c.bit <> 0
+GROUP BY c.id

@@ -1,0 +1,2 @@
+-- Runs a user's own query.
+{{ query }}

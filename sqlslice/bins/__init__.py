@@ -1,0 +1,1 @@
+"""Features, their bins and the predicates on them."""

@@ -1,0 +1,84 @@
+"""A chunk of rows as codes and errors, and which of its rows a predicate selects."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from sqlslice.arrays import Array, in_threads, to_numpy
+from sqlslice.bins.feature import Feature
+from sqlslice.bins.predicates import Predicates
+
+Slice = tuple[int, ...]
+# The rows that any of some slices selects. No slices at all stand for every row.
+Cover = tuple[Slice, ...]
+EVERYWHERE: Cover = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Binned:
+    codes: Array  # features × rows
+    errors: Array
+
+    def __len__(self) -> int:
+        return len(self.errors)
+
+    def take(self, rows: Array) -> "Binned":
+        return Binned(self.codes.take(rows, axis=1), self.errors.take(rows))
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """Bins rows. Engines keep the binned rows for as long as they are given the same encoder."""
+
+    features: Sequence[Feature]
+    error: str  # SQL
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.error, *(feature.column.sql for feature in self.features)]
+
+    def encode(self, chunk: pa.Table, threads: int) -> Binned:
+        widest = max(feature.other for feature in self.features)
+        codes = np.empty((len(self.features), len(chunk)), np.min_scalar_type(widest))
+
+        def encode_feature(place: int) -> None:
+            self.features[place].encode(chunk.column(place + 1), codes[place])
+
+        in_threads(encode_feature, range(len(codes)), len(chunk), threads)
+        return Binned(codes, to_numpy(chunk.column(0)) + 0.0)
+
+
+class Conditions:
+    """The predicates by their numbers, then the covers; NONE, as the last number, selects every row."""
+
+    def __init__(self, predicates: Predicates, covers: Sequence[Cover] = ()) -> None:
+        self.feature, self.low, self.high = predicates.feature, predicates.low, predicates.high
+        self.covers = [*covers, EVERYWHERE]
+
+    def __len__(self) -> int:
+        return len(self.feature) + len(self.covers)
+
+    def select(self, codes: Array, conditions: Array) -> Array:
+        """A mask of conditions × rows."""
+        is_predicate = conditions < len(self.feature)
+        if is_predicate.all():
+            return self._select_predicates(codes, conditions)
+        masks = np.empty((len(conditions), codes.shape[1]), bool)
+        masks[is_predicate] = self._select_predicates(codes, conditions[is_predicate])
+        for place in np.flatnonzero(~is_predicate):
+            masks[place] = self.covered(codes, self.covers[conditions[place] - len(self.feature)])
+        return masks
+
+    def covered(self, codes: Array, cover: Cover) -> Array:
+        mask = np.full(codes.shape[1], cover == EVERYWHERE)
+        for predicates in cover:
+            mask |= self._select_predicates(codes, np.array(predicates)).all(axis=0)
+        return mask
+
+    def _select_predicates(self, codes: Array, predicates: Array) -> Array:
+        low, high = (ends[predicates, None].astype(codes.dtype) for ends in (self.low, self.high))
+        offsets = codes[self.feature[predicates]]
+        offsets -= low  # unsigned, so codes below the run wrap around to large numbers
+        return offsets <= high - low

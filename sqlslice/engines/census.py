@@ -1,0 +1,40 @@
+"""The totals of a set of rows, and how many of them have each code."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sqlslice.arrays import Array, in_threads
+from sqlslice.engines.bench import Bench
+from sqlslice.engines.binned import Binned
+from sqlslice.engines.rows import Question
+from sqlslice.engines.scale import ERROR, HIGH_TAIL, LOW_TAIL, SIZE, SQUARE, Scale, no_sums
+
+
+class Totals(NamedTuple):
+    sums: Array
+    peak: float
+    counts: dict[int, Array]  # by feature
+
+
+@dataclass(frozen=True)
+class Census(Question[Totals]):
+    scale: Scale
+    codes: dict[int, int]  # for each feature to count, how many codes it has
+
+    def answer(self, chunk: Binned, bench: Bench) -> Totals:
+        sums, units = no_sums(1)[:, 0], self.scale.units(chunk.errors)
+        sums[SIZE] = len(chunk)
+        for measure in (ERROR, SQUARE, LOW_TAIL, HIGH_TAIL):
+            sums[measure] = self.scale.measure(units, measure).sum()
+
+        def count(feature: int) -> Array:
+            return np.bincount(chunk.codes[feature], minlength=self.codes[feature])
+
+        counts = in_threads(count, list(self.codes), len(chunk), bench.threads)
+        return Totals(sums, float(chunk.errors.max(initial=0)), dict(zip(self.codes, counts, strict=True)))
+
+    def merge(self, first: Totals, second: Totals) -> Totals:
+        counts = {feature: first.counts[feature] + second.counts[feature] for feature in self.codes}
+        return Totals(first.sums + second.sums, max(first.peak, second.peak), counts)

@@ -1,0 +1,117 @@
+"""Rows in DuckDB, read in chunks of bounded size."""
+
+import pickle
+import tempfile
+from collections.abc import Iterator, Mapping
+from functools import cached_property, reduce
+from typing import IO
+
+import pyarrow as pa
+
+from sqlslice import progress
+from sqlslice.bins.columns import Column
+from sqlslice.engines.bench import Bench
+from sqlslice.engines.binned import Binned, Encoder
+from sqlslice.engines.rows import Answer, Question, Survey
+from sqlslice.store.session import Session, translated
+
+
+def rows_per_chunk(types: Mapping[str, str], chunk_bytes: int) -> int:
+    # Beside its values, a row has codes, bits, its error in several forms and a place in the sort order.
+    row_bytes = 64 + sum(Column(name, kind).bytes_per_value + 6 for name, kind in types.items())
+    return max(chunk_bytes // row_bytes, 2048)
+
+
+class LocalRows:
+    """One chunk stays in memory between questions; more are binned once, into a nameless temporary file."""
+
+    def __init__(
+        self,
+        session: Session,
+        bench: Bench,
+        relation: str,
+        types: Mapping[str, str],
+        condition: str | None = None,
+        count: int | None = None,
+    ) -> None:
+        self._session, self._bench = session, bench
+        self._source = {"relation": relation, "condition": condition}
+        self._chunk_rows = rows_per_chunk(types, bench.chunk_bytes)
+        self._known_count = count
+        self._columns: dict[str, pa.ChunkedArray] = {}
+        self._encoder: Encoder | None = None
+        self._binned: Binned | None = None
+        self._spill: IO[bytes] | None = None
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __del__(self) -> None:
+        self._forget_binned()
+
+    def survey(self, survey: Survey[Answer]) -> Answer:
+        chunks = self._chunks(survey.columns)
+        return reduce(survey.merge, (survey.answer(*chunk, self._bench.threads) for chunk in chunks))
+
+    def measure(self, encoder: Encoder, question: Question[Answer]) -> Answer:
+        if encoder is not self._encoder:
+            self._encode(encoder)
+        return reduce(
+            question.merge, (question.answer(chunk, self._bench) for chunk in self._binned_chunks())
+        )
+
+    @cached_property
+    def _count(self) -> int:
+        if self._known_count is not None:
+            return self._known_count
+        return self._session.rows("store/select", columns=["count(*)"], **self._source)[0][0]
+
+    def _chunks(self, columns: list[str]) -> Iterator[tuple[pa.Table, int]]:
+        if len(self) <= self._chunk_rows:
+            yield self._whole(columns), 0
+            return
+        first_row = 0
+        for batch in self._session.batches(
+            "store/select", self._chunk_rows, columns=_named(columns), **self._source
+        ):
+            progress.report("Reading rows", first_row / len(self))
+            yield pa.Table.from_batches([batch]), first_row
+            first_row += len(batch)
+
+    def _whole(self, columns: list[str]) -> pa.Table:
+        if unread := [column for column in dict.fromkeys(columns) if column not in self._columns]:
+            table = self._session.arrow("store/select", columns=_named(unread), **self._source)
+            self._columns.update(zip(unread, table.columns, strict=True))
+        return pa.Table.from_arrays([self._columns[column] for column in columns], columns)
+
+    def _encode(self, encoder: Encoder) -> None:
+        self._forget_binned()
+        chunks = (encoder.encode(chunk, self._bench.threads) for chunk, _ in self._chunks(encoder.columns))
+        if len(self) <= self._chunk_rows:
+            [self._binned] = chunks
+            self._columns.clear()
+        else:
+            with translated("keep binned rows"):
+                self._spill = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+                for chunk in chunks:
+                    pickle.dump(chunk, self._spill, protocol=5)
+        self._encoder = encoder
+
+    def _binned_chunks(self) -> Iterator[Binned]:
+        if self._binned is not None:
+            yield self._binned
+        elif self._spill is not None:
+            end = self._spill.seek(0, 2)
+            self._spill.seek(0)
+            while self._spill.tell() < end:
+                yield pickle.load(self._spill)
+
+    def _forget_binned(self) -> None:
+        if self._spill is not None:
+            self._spill.close()
+        self._encoder = self._binned = self._spill = None
+
+
+def _named(columns: list[str]) -> list[str]:
+    # No alias of ours may shadow a column that the user's filter names.
+    return [f"{column} AS sqlslice_column_{place}" for place, column in enumerate(columns)]

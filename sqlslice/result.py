@@ -1,0 +1,57 @@
+"""What a search returns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from sqlslice.errors import DataError, OptionError
+from sqlslice.readers import ReadOptions, open_data
+from sqlslice.store.connection import scratch_session
+from sqlslice.store.session import StatementError
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    slices: pl.DataFrame
+    rows: int
+    error_mean: float
+    exact: bool
+    pruning: pl.DataFrame
+    notes: list[str]
+    contributions: pl.DataFrame  # for each predicate of each slice, the size and lift without it
+    error_share: float  # of all error, in the rows of any listed slice
+    run_id: int | None = None  # None if nothing was stored
+    column_types: dict[str, str] = field(default_factory=dict, repr=False)
+
+    def where(self, rank: int = 1) -> str:
+        """The SQL condition of the slice with this rank."""
+        if rank not in range(1, len(self.slices) + 1):
+            raise OptionError(
+                f"rank is {rank!r}, but the list has {len(self.slices)} slices; ranks start at 1."
+            )
+        return self.slices["where"][int(rank) - 1]
+
+    def mask(self, data: object, rank: int = 1) -> pl.Series:
+        """For each row of any data, in order, whether it lies in the slice."""
+        return self._query(
+            data, rank, columns=[f"coalesce({self.where(rank)}, false) AS in_slice"]
+        ).to_series()
+
+    def select(self, data: object, rank: int = 1) -> pl.DataFrame:
+        """The rows of any data that lie in the slice."""
+        return self._query(data, rank, condition=self.where(rank))
+
+    def _query(self, data: object, rank: int, **clauses: Any) -> pl.DataFrame:
+        features = self.contributions.filter(pl.col("rank") == rank)["feature"].to_list()
+        types = {name: kind for name, kind in self.column_types.items() if name in features}
+        with (
+            scratch_session() as session,
+            open_data(session, data, ReadOptions(), named=features, types=types) as extract,
+        ):
+            try:
+                return pl.DataFrame(session.arrow("store/select", relation=extract.relation, **clauses))
+            except StatementError as error:
+                raise DataError(
+                    f"The slice needs the columns {features}, but the data has {list(extract.types)}: {error.reason}"
+                ) from error

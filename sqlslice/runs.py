@@ -1,0 +1,85 @@
+"""The history of searches: `runs`, `top_slices`, `contributions` and `pruning_stats`."""
+
+import datetime
+import time
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from sqlslice.errors import DatabaseError
+from sqlslice.options import SearchOptions
+from sqlslice.result import Result
+from sqlslice.state.dataset import Dataset
+from sqlslice.state.refresh import Tally
+from sqlslice.store.session import Session
+
+_RECORDED_OPTIONS = ("k", "alpha", "ranges", "distinct", "min_gain", "min_z", "min_novelty")
+
+
+@dataclass
+class Run:
+    operation: str
+    run_id: int
+    tally: Tally = field(default_factory=Tally)
+    started: float = field(default_factory=time.time)
+
+    def record(self, session: Session, result: Result, dataset: Dataset, options: SearchOptions) -> Result:
+        run = {
+            "load_id": dataset.load_id,
+            "started_at": datetime.datetime.fromtimestamp(self.started, datetime.UTC).replace(tzinfo=None),
+            "operation": self.operation,
+            **{
+                name: getattr(result, name)
+                for name in ("rows", "error_mean", "error_share", "exact", "notes")
+            },
+            "seconds": time.time() - self.started,
+            **self.tally._asdict(),
+            **{name: getattr(options, name) for name in _RECORDED_OPTIONS},
+            "min_support": options.support(result.rows),
+            "max_level": options.depth,
+        }
+        tables = {
+            "runs": pl.DataFrame(
+                [run], schema_overrides={"notes": pl.List(pl.String), "max_level": pl.Int64}
+            ),
+            "top_slices": result.slices,
+            "contributions": result.contributions,
+            "pruning_stats": result.pruning,
+        }
+        for table, rows in tables.items():
+            session.run("state/record", {"new_rows": rows.to_arrow()}, table=table, run_id=self.run_id)
+        return replace(
+            result,
+            run_id=self.run_id,
+            pruning=result.pruning.select(pl.lit(self.run_id, pl.Int64).alias("run_id"), pl.all()),
+        )
+
+
+def last_run(session: Session) -> tuple[int, int]:
+    """The highest run and load ids so far, or 0."""
+    columns = ["coalesce(max(run_id), 0)", "coalesce(max(load_id), 0)"]
+    [(run_id, load_id)] = session.rows("store/select", columns=columns, relation=f"{session.schema}.runs")
+    return run_id, load_id
+
+
+def read_result(session: Session, dataset: Dataset, run_id: int | None) -> Result:
+    last, _ = last_run(session)
+    if not last:
+        raise DatabaseError("The database holds no search yet. Run find on it first.")
+    if run_id is not None and run_id not in range(1, last + 1):
+        raise DatabaseError(f"There is no run {run_id!r}; the runs go from 1 to {last}.")
+
+    def read(table: str, order: str) -> pl.DataFrame:
+        rows = session.arrow(
+            "store/select", relation=f"{session.schema}.{table}", condition=f"run_id = {int(run_id or last)}"
+        )
+        return pl.DataFrame(rows).sort(order, maintain_order=True)
+
+    run = read("runs", "run_id").row(0, named=True)
+    return Result(
+        slices=read("top_slices", "rank").drop("run_id"),
+        pruning=read("pruning_stats", "level"),
+        contributions=read("contributions", "rank").drop("run_id"),
+        column_types=dataset.feature_types if run["load_id"] == dataset.load_id else {},
+        **{name: run[name] for name in ("rows", "error_mean", "error_share", "exact", "notes", "run_id")},
+    )

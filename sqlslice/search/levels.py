@@ -1,0 +1,213 @@
+"""SliceLine's walk down the lattice, one level at a time."""
+
+import itertools
+import math
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from sqlslice import progress
+from sqlslice.arrays import Array, row_keys
+from sqlslice.engines.binned import EVERYWHERE
+from sqlslice.engines.scale import SIZE
+from sqlslice.errors import LimitError
+from sqlslice.options import STRATEGIES
+from sqlslice.search.evaluator import Evaluator
+from sqlslice.search.expansion import Expander
+from sqlslice.search.frontier import Frontier, Siblings
+from sqlslice.search.plan import Plan, TooManyCandidates, plan_level
+from sqlslice.search.pool import Pool
+from sqlslice.search.score import Judge
+from sqlslice.search.slices import Slices
+
+# A level with more candidates than this stores only those that matter now, so updates read the rows again.
+STORED_CANDIDATES = 4_000_000
+# A slice that is kept for the next level counts as this many candidates against the limit.
+_FRONTIER_WEIGHT = 6
+
+
+@dataclass(frozen=True)
+class Mode:
+    stores: bool = False  # the lattice outlives the run
+    approximate: bool = False
+    strategies: tuple[str, ...] = STRATEGIES
+
+
+@dataclass
+class LevelStats:
+    """What became of a level's candidates; each counts under exactly one name from `pruned_size` to `evaluated`."""
+
+    level: int
+    pruned_size: int = 0
+    pruned_score: int = 0
+    pruned_parents: int = 0
+    pruned_p1: int = 0
+    pruned_p2: int = 0
+    pruned_p3: int = 0
+    pruned_p4: int = 0
+    reused: int = 0
+    evaluated: int = 0
+    valid: int = 0
+    seconds: float = 0
+
+    @property
+    def enumerated(self) -> int:
+        pruned = sum(count for name, count in vars(self).items() if name.startswith("pruned_"))
+        return pruned + self.reused + self.evaluated
+
+
+class LevelSearch:
+    """Offers the pool every slice that may reach its threshold."""
+
+    def __init__(self, evaluator: Evaluator, judge: Judge, pool: Pool, mode: Mode) -> None:
+        self._evaluator, self._lattice = evaluator, evaluator.lattice
+        self._judge, self._pool, self._mode = judge, pool, mode
+        self._depth = min(judge.options.depth or math.inf, len(self._lattice.predicates.features))
+        self._measured: list[Slices] = []  # of the current level, if another follows
+        self._overflowed = False  # it had more slices to extend than the limit lets it keep
+        self.stats: list[LevelStats] = []
+        self.notes: list[str] = []
+
+    def run(self) -> None:
+        for level in itertools.count(1):
+            started, stats = time.perf_counter(), LevelStats(level)
+            progress.report(f"Searching level {level}", 0)
+            try:
+                if level == 1:
+                    self._first_level(stats)
+                elif frontier := self._frontier(stats):
+                    self._next_level(frontier, stats)
+            except TooManyCandidates as excess:
+                self._stop_before(level, excess.count)
+                return
+            stats.seconds = time.perf_counter() - started
+            if stats.enumerated or level == 1:
+                self.stats.append(stats)
+            if level == self._depth or not self._measured:
+                return
+
+    def _first_level(self, stats: LevelStats) -> None:
+        catalog = self._lattice.predicates
+        usable, supported = (
+            catalog.usable(self._judge.options.ranges),
+            catalog.sizes() >= self._judge.loose_support,
+        )
+        stats.pruned_size = int((usable & ~supported).sum())
+        candidates = np.flatnonzero(usable & supported).astype(np.int32)[:, None]
+        known = self._lattice.known(candidates)[1]
+        if not known.all():
+            self._evaluator.store(candidates[~known])
+        slices = Slices(candidates, self._lattice.known(candidates)[0])
+        self._lattice.put(slices)
+        stats.reused, stats.evaluated = int(known.sum()), int((~known).sum())
+        self._consider(slices, self._lattice.totals[:, None], np.zeros((1, len(slices)), int), stats)
+
+    def _frontier(self, stats: LevelStats) -> Frontier | None:
+        """The last level's slices that can be extended. Counts the candidates that the others would make."""
+        if self._overflowed:
+            raise TooManyCandidates(self._judge.options.max_candidates + 1)
+        catalog, measured = self._lattice.predicates, Slices.join(self._measured)
+        self._measured = []
+        measured = measured[np.argsort(row_keys(measured.predicates, len(catalog)), kind="stable")]
+        own_threshold, threshold = self._pool.thresholds_for_deeper()
+        supported = measured.sums[SIZE] >= self._judge.loose_support
+        unseeded = supported & self._judge.may_reach(measured.sums, own_threshold)
+        alive = (
+            unseeded & self._judge.may_reach(measured.sums, threshold)
+            if threshold > own_threshold
+            else unseeded
+        )
+        siblings = Siblings(measured.predicates, catalog)
+        pairs = [siblings.pairs(), *map(siblings.pairs, (supported, unseeded, alive))]
+        stats.pruned_size, stats.pruned_score, stats.pruned_p2 = (a - b for a, b in itertools.pairwise(pairs))
+        return Frontier(measured[alive], catalog) if pairs[-1] else None
+
+    def _next_level(self, frontier: Frontier, stats: LevelStats) -> None:
+        plan = plan_level(frontier, self._evaluator, self._judge.options.max_candidates)
+        stats.pruned_parents = plan.orphans
+        self._from_cubes(plan, stats)
+        stores_all = self._mode.stores and sum(len(part) for part, _ in plan.candidates) <= STORED_CANDIDATES
+        to_store = []
+        for done, (candidates, parents) in enumerate(plan.candidates):
+            progress.report(f"Searching level {stats.level}", done / len(plan.candidates))
+            slices, places, fresh = self._sums(candidates, stats)
+            matter = self._consider(slices, frontier.slices.sums, parents[:, places], stats)
+            to_store.append(slices[fresh if stores_all else fresh & matter])
+        if any(map(len, to_store)):
+            self._lattice.put(Slices.join(to_store))
+
+    def _sums(self, candidates: Array, stats: LevelStats) -> tuple[Slices, Array | slice, Array]:
+        """The candidates that have sums, their places among all, and which of them were evaluated now."""
+        stored = self._lattice.level(EVERYWHERE, stats.level)
+        slices, known, unchanged = stored.look_up(candidates)
+        too_small = known & (slices.sums[SIZE] < self._judge.support)
+        settled = unchanged & ~too_small & (self._judge.best_score(slices.sums) < self._pool.threshold)
+        for strategy, spared in (("P1", too_small), ("P3", settled)):
+            if strategy not in self._mode.strategies:
+                known &= ~spared
+        stats.pruned_p1 += int((known & too_small).sum())
+        stats.pruned_p3 += int((known & settled).sum())
+        stats.reused += int((known & ~too_small & ~settled).sum())
+        missing = np.flatnonzero(~known)
+        if self._mode.approximate:
+            stats.pruned_p4 += len(missing)
+            return slices[known], known, np.zeros(known.sum(), bool)
+        stats.evaluated += len(missing)
+        if len(missing) == len(candidates):
+            slices = self._evaluator.count_bits(candidates)
+        elif len(missing):
+            slices.sums[:, missing] = self._evaluator.count_bits(candidates[missing]).sums
+        return slices, slice(None), ~known
+
+    def _consider(self, slices: Slices, parent_sums: Array, parents: Array, stats: LevelStats) -> Array:
+        """Offer the pool its contenders, and mark the slices that matter to it or to the next level."""
+        chosen = self._pool.contenders(slices.sums)
+        if self._judge.options.distinct:
+            for places in parents:
+                chosen = chosen[
+                    self._pool.judge.earns_place(slices.sums[:, chosen], parent_sums[:, places[chosen]])
+                ]
+        self._pool.offer(slices[chosen])
+        valid = (slices.sums[SIZE] >= self._judge.support) & self._judge.may_reach(
+            slices.sums, self._pool.threshold
+        )
+        stats.valid += int(valid.sum())
+        if stats.level < self._depth:
+            self._measured.append(slices)
+        matter = valid & (stats.level < self._depth)
+        matter[chosen] = True
+        return matter
+
+    def _from_cubes(self, plan: Plan, stats: LevelStats) -> None:
+        expander, held = Expander(plan.axes, self._lattice.predicates), 0
+        missing = plan.missing
+        if self._mode.approximate:
+            stats.pruned_p4, missing = sum(map(plan.combinations, missing)), []
+        for done, cube in enumerate(itertools.chain(plan.stored, self._evaluator.cubes(missing))):
+            progress.report(f"Searching level {stats.level}", done / (len(plan.stored) + len(missing)))
+            valid_before = stats.valid
+            for slab in expander.slabs(cube):
+                contenders = slab.contenders(self._pool)
+                self._pool.offer(contenders)
+                if stats.level < self._depth and not self._overflowed:
+                    self._measured.append(slab.extendable(self._judge, self._pool.threshold))
+                    held += len(self._measured[-1])
+                    stats.valid += len(self._measured[-1])
+                    self._overflowed = held * _FRONTIER_WEIGHT > plan.limit
+                else:
+                    stats.valid += len(contenders)
+            if done < len(plan.stored):
+                stats.reused += plan.combinations(cube.grid)
+            else:
+                stats.evaluated += plan.combinations(cube.grid)
+                if self._mode.stores or stats.valid > valid_before:
+                    self._lattice.put_cube(cube)
+
+    def _stop_before(self, level: int, candidates: int) -> None:
+        options = self._judge.options
+        problem = f"Level {level} needs at least {candidates:,} candidates, and max_candidates is {options.max_candidates:,}"
+        advice = "raise min_support, lower alpha or bins, ignore some columns, or raise max_candidates"
+        if options.max_level != "auto":
+            raise LimitError(f"{problem}. Set max_level to {level - 1}, {advice}.")
+        self.notes.append(f"{problem}, so the search ended at level {level - 1}. To go deeper, {advice}.")

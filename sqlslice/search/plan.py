@@ -1,0 +1,97 @@
+"""Splits a level's work between cubes and single candidates, and refuses a level that is too large."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sqlslice.arrays import Array, batches, groups, locate, row_keys, unique_rows
+from sqlslice.engines.binned import EVERYWHERE
+from sqlslice.engines.cubes import Grid
+from sqlslice.search.cube import Cube, cube_pays
+from sqlslice.search.evaluator import Evaluator
+from sqlslice.search.frontier import Frontier
+
+# Against the candidate limit, a cube's cell counts as one candidate, and so do this many of each of these.
+_COMBINATIONS_PER_CANDIDATE = 100
+_PAIRS_PER_CANDIDATE = 5
+_STICKINESS = 8
+_RUN_PAIRS_AT_ONCE = 6_000_000
+
+
+class TooManyCandidates(Exception):
+    def __init__(self, count: int) -> None:
+        self.count = count
+
+
+@dataclass
+class Plan:
+    axes: list[Array]  # for each feature, its predicates that are still in play
+    limit: int
+    stored: list[Cube] = field(default_factory=list)
+    missing: list[Grid] = field(default_factory=list)
+    candidates: list[tuple[Array, Array]] = field(default_factory=list)  # with their parents' places
+    orphans: int = 0  # pairs that lack a further parent
+    work: int = 0
+
+    def combinations(self, grid: Grid) -> int:
+        return math.prod(len(self.axes[feature]) for feature in grid.features)
+
+    def charge(self, work: int) -> None:
+        self.work += work
+        if self.work > self.limit:
+            raise TooManyCandidates(self.work)
+
+
+def plan_level(frontier: Frontier, evaluator: Evaluator, limit: int) -> Plan:
+    catalog, siblings = evaluator.lattice.predicates, frontier.siblings
+    alive = np.flatnonzero(np.bincount(frontier.slices.predicates.ravel())).astype(np.int32)
+    plan = Plan([alive[places] for places in groups(catalog.feature[alive], len(catalog.features))], limit)
+    pairs = siblings.pairs()
+    run_pairs: Iterable[tuple[Array, Array]] = map(
+        siblings.run_pairs, batches(siblings.later_runs, _RUN_PAIRS_AT_ONCE)
+    )
+    # More pairs of runs than that mean more column sets than the limit has room for as cubes.
+    if 0 < siblings.later_runs.sum() <= _RUN_PAIRS_AT_ONCE:
+        left, right = siblings.run_pairs()
+        sets, set_of = unique_rows(frontier.column_sets(left, right), len(plan.axes))
+        set_pairs = np.bincount(set_of, siblings.run_lengths[left] * siblings.run_lengths[right])
+        singly = ~_choose_cubes(plan, evaluator, sets, set_pairs)
+        run_pairs, pairs = [(left[singly[set_of]], right[singly[set_of]])], int(set_pairs[singly].sum())
+    if pairs > limit * _PAIRS_PER_CANDIDATE:
+        raise TooManyCandidates(pairs)
+    for left, right in run_pairs:
+        for candidates, parents in frontier.candidates(left, right):
+            plan.charge(len(candidates))
+            if len(candidates):
+                plan.candidates.append((candidates, parents))
+    plan.orphans = pairs - sum(len(candidates) for candidates, _ in plan.candidates)
+    return plan
+
+
+def _choose_cubes(plan: Plan, evaluator: Evaluator, sets: Array, pairs: Array) -> Array:
+    """Marks the column sets that have a stored cube or enough pairs to pay for one, and plans those cubes."""
+    lattice, features = evaluator.lattice, len(plan.axes)
+    codes = np.array([lattice.predicates.codes_needed[axis].max(initial=0) for axis in plan.axes])
+    widths = np.array(evaluator.grid(tuple(range(features)), codes.tolist()).shape, float)
+    combinations = np.array([len(axis) for axis in plan.axes], float)[sets].prod(axis=1)
+    cells = widths[sets].prod(axis=1)
+    pays = cube_pays(lattice.rows, pairs, cells, combinations)
+    # A set that was evaluated slice by slice stays so, unless it has far more candidates now.
+    pays[pays] = pairs[pays] > _STICKINESS * lattice.level(EVERYWHERE, sets.shape[1]).count_by(
+        sets[pays], lattice.predicates
+    )
+    stored = [columns for cover, columns in lattice.cubes if not cover and len(columns) == sets.shape[1]]
+    stored_keys = np.sort(row_keys(np.array(stored, int).reshape(-1, sets.shape[1]), features))
+    chosen = pays | locate(stored_keys, row_keys(sets, features))[1]
+    plan.charge(int((cells + combinations / _COMBINATIONS_PER_CANDIDATE)[chosen].sum()))
+    for place in np.flatnonzero(chosen):
+        columns, needed = tuple(sets[place].tolist()), codes[sets[place]].tolist()
+        if cube := lattice.cube(EVERYWHERE, columns, needed):
+            plan.stored.append(cube)
+        elif pays[place]:
+            plan.missing.append(evaluator.grid(columns, needed))
+        else:
+            chosen[place] = False
+    return chosen

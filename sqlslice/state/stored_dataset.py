@@ -1,0 +1,144 @@
+"""A dataset in the database: its definition in `meta`, readable `features` and `predicates`, and the lattice."""
+
+import json
+import uuid
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from sqlslice.bins.columns import Column
+from sqlslice.bins.feature import Feature
+from sqlslice.bins.predicates import Predicates
+from sqlslice.bins.wording import Wording, word
+from sqlslice.engines.scale import Scale
+from sqlslice.ingest.loss import Loss
+from sqlslice.options import DataOptions, SearchOptions
+from sqlslice.readers import ReadOptions
+from sqlslice.search.lattice import Lattice
+from sqlslice.state.dataset import Dataset
+from sqlslice.state.stored_lattice import StoredLattice
+from sqlslice.store.schema import FORMAT_VERSION
+from sqlslice.store.session import Session
+
+
+class StoredDataset:
+    """Keeps the dataset in memory for as long as nobody else writes a new revision."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.forget()
+
+    def forget(self) -> None:
+        self._revision: str | None = None
+        self._dataset: Dataset | None = None
+        self._predicates: Predicates | None = None
+        self._lattice = StoredLattice(self._session)
+
+    def read(self) -> Dataset | None:
+        [(revision, state)] = self._session.rows("state/read_meta", known=self._revision or "")
+        if revision != self._revision:
+            self.forget()
+            self._dataset = _from_json(json.loads(state))
+            self._lattice.read_into(self._dataset.lattice)
+            self._revision, self._predicates = revision, self._dataset.lattice.predicates
+        return self._dataset
+
+    def write(self, dataset: Dataset) -> None:
+        lattice = dataset.lattice
+        if lattice.predicates is not self._predicates:
+            for table, rows in (
+                ("features", _feature_rows(dataset)),
+                ("predicates", _predicate_rows(lattice.predicates)),
+            ):
+                self._session.run("state/write", {"new_rows": rows.to_arrow()}, table=table, replace=True)
+        self._lattice.write(lattice)
+        self._revision, self._dataset, self._predicates = uuid.uuid4().hex, dataset, lattice.predicates
+        state = json.dumps(
+            _to_json(dataset),
+            default=lambda value: value.item() if isinstance(value, np.generic) else str(value),
+        )
+        meta = pl.DataFrame(
+            {"revision": self._revision, "error_unit": 2.0**lattice.scale.exponent, "state": state}
+        )
+        self._session.run("state/write_meta", {"new_meta": meta.to_arrow()}, format_version=FORMAT_VERSION)
+
+
+def _to_json(dataset: Dataset) -> dict[str, Any]:
+    lattice = dataset.lattice
+    return {
+        "options": vars(dataset.options) | {"borders": {}},  # the features hold them
+        "types": dataset.types,
+        "loss": vars(dataset.loss),
+        "features": [vars(feature) | {"column": feature.name} for feature in dataset.features],
+        "notes": dataset.notes,
+        "leftovers": dataset.leftovers,
+        "reading": vars(dataset.reading),
+        "last_search": vars(dataset.last_search),
+        "location": dataset.location,
+        "load_id": dataset.load_id,
+        "scale": vars(lattice.scale),
+        "totals": lattice.totals.tolist(),
+        "peak_bound": lattice.peak_bound,
+        "peaks": list(lattice.peaks.items()),
+    }
+
+
+def _from_json(state: dict[str, Any]) -> Dataset:
+    types = state["types"]
+    features = [
+        Feature(**stored | {"column": Column(stored["column"], types[stored["column"]])})
+        for stored in state["features"]
+    ]
+    dataset = Dataset(
+        DataOptions(**state["options"]),
+        types,
+        Loss(**state["loss"]),
+        features,
+        state["notes"],
+        state["leftovers"],
+        ReadOptions(**state["reading"]),
+        SearchOptions(**state["last_search"]),
+        state["location"],
+        state["load_id"],
+    )
+    peaks = {tuple(predicates): peak for predicates, peak in state["peaks"]}
+    dataset.lattice = Lattice(
+        Predicates(features), Scale(**state["scale"]), np.array(state["totals"]), state["peak_bound"], peaks
+    )
+    return dataset
+
+
+def _feature_rows(dataset: Dataset) -> pl.DataFrame:
+    schema = {
+        "feature_id": pl.Int32,
+        "feature": pl.String,
+        "kind": pl.String,
+        "sql_type": pl.String,
+        "bins": pl.Int32,
+        "borders": pl.List(pl.String),
+        "borders_given": pl.Boolean,
+    }
+    rows = [
+        (
+            number,
+            f.name,
+            f.kind,
+            f.column.sql_type,
+            f.bins,
+            list(map(f.column.show, f.points)) if f.kind == "range" else None,
+            f.given,
+        )
+        for number, f in enumerate(dataset.features)
+    ]
+    return pl.DataFrame(rows, schema, orient="row")
+
+
+def _predicate_rows(predicates: Predicates) -> pl.DataFrame:
+    words = pl.DataFrame(
+        [word(predicates, number) for number in range(len(predicates))], list(Wording._fields), orient="row"
+    )
+    numbers = {"predicate_id": np.arange(len(predicates), dtype=np.int32), "feature_id": predicates.feature}
+    return (
+        pl.DataFrame(numbers).hstack(words).with_columns(low_code=predicates.low, high_code=predicates.high)
+    )

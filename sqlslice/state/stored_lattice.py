@@ -1,0 +1,143 @@
+"""The lattice as tables: `slice_sums`, and `cubes` with their `cells`."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from sqlslice.arrays import Array, arrow_lists, arrow_table
+from sqlslice.engines.binned import Cover
+from sqlslice.engines.cubes import CELL_MEASURES, Grid
+from sqlslice.engines.scale import MEASURES, SIZE
+from sqlslice.search.cube import Cube
+from sqlslice.search.lattice import Lattice
+from sqlslice.search.slices import Slices
+from sqlslice.store.session import Session
+
+# Changes to cells are appended, and folded in when they have grown to this share of the rest.
+_APPENDED_SHARE = 0.6
+
+
+class StoredLattice:
+    """Remembers what the tables hold, so that it writes only what has changed."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._levels: object = None
+        self._cubes: dict[Cube, int] = {}
+        self._cell_rows = 0
+
+    def read_into(self, lattice: Lattice) -> None:
+        stored = self._read("slice_sums").with_columns(level=pl.col("predicates").list.len())
+        for (cover, level), part in stored.partition_by("cover", "level", as_dict=True).items():
+            predicates = (
+                part["predicates"].list.to_array(level).to_numpy()
+                if level
+                else np.empty((len(part), 0), np.int32)
+            )
+            lattice.put(Slices(predicates, part.select(MEASURES).to_numpy().T), _cover(cover))
+        cubes = self._read("cubes").sort("cube_id")
+        grids = [
+            Grid(tuple(features), tuple(shape), _cover(cover))
+            for _, cover, features, shape in cubes.iter_rows()
+        ]
+        if grids:
+            for grid, cells in zip(grids, self._read_cells(grids), strict=True):
+                lattice.put_cube(Cube(grid, cells))
+        self._cubes = {cube: number for number, cube in enumerate(lattice.cubes.values())}
+        self._mark_saved(lattice)
+
+    def write(self, lattice: Lattice) -> None:
+        if self._levels is not lattice.levels or not all(level.saved for level in lattice.levels.values()):
+            parts = [_slice_rows(cover, level.slices) for (cover, _), level in lattice.levels.items()]
+            self._write(
+                "slice_sums", pa.concat_tables([_slice_rows((), Slices.none()), *parts]), replace=True
+            )
+        self._write_cubes(list(lattice.cubes.values()))
+        self._mark_saved(lattice)
+
+    def _write_cubes(self, cubes: list[Cube]) -> None:
+        current = set(cubes)
+        outgrown = bool(self._cubes) and self._cell_rows > (1 + _APPENDED_SHARE) * sum(
+            np.count_nonzero(cube.cells[SIZE]) for cube in cubes
+        )
+        replace = outgrown or not current >= self._cubes.keys()
+        if replace:
+            self._cubes, self._cell_rows = {}, 0
+        new = {
+            cube: len(self._cubes) + place
+            for place, cube in enumerate(c for c in cubes if c not in self._cubes)
+        }
+        changes = [(number, cells) for cube, number in self._cubes.items() for cells in cube.unsaved]
+        changes += [(number, cube.cells) for cube, number in new.items()]
+        if new or replace:
+            self._write("cubes", _cube_rows(new), replace)
+        if changes or replace:
+            cells = _cell_rows(changes)
+            self._write("cells", cells, replace)
+            self._cell_rows += len(cells)
+        self._cubes |= new
+
+    def _read_cells(self, grids: list[Grid]) -> list[Array]:
+        rows, starts = self._read("cells"), np.cumsum([0, *(grid.cells for grid in grids)])
+        self._cell_rows = len(rows)
+        places = starts[rows["cube_id"].to_numpy()] + rows["cell"].to_numpy()
+        cells = np.zeros((CELL_MEASURES, starts[-1]), np.int64)
+        for totals, measure in zip(cells, MEASURES, strict=False):
+            np.add.at(totals, places, rows[measure].to_numpy())
+        return np.split(cells, starts[1:-1], axis=1)
+
+    def _mark_saved(self, lattice: Lattice) -> None:
+        self._levels = lattice.levels
+        for level in lattice.levels.values():
+            level.saved = True
+        for cube in lattice.cubes.values():
+            cube.unsaved = []
+
+    def _read(self, table: str) -> pl.DataFrame:
+        return pl.DataFrame(self._session.arrow("store/select", relation=f"{self._session.schema}.{table}"))
+
+    def _write(self, table: str, rows: pa.Table, replace: bool) -> None:
+        self._session.run("state/write", {"new_rows": rows}, table=table, replace=replace)
+
+
+def _cover(text: str | None) -> Cover:
+    return tuple(map(tuple, json.loads(text or "[]")))
+
+
+def _cover_column(covers: list[Cover]) -> pl.Series:
+    return pl.Series("cover", [json.dumps(cover) if cover else None for cover in covers], pl.String)
+
+
+def _slice_rows(cover: Cover, slices: Slices) -> pa.Table:
+    covers = _cover_column([cover]).new_from_index(0, len(slices)).to_arrow()
+    table = arrow_table(dict(zip(MEASURES, slices.sums, strict=True)))
+    return table.add_column(0, "predicates", arrow_lists(slices.predicates)).add_column(0, "cover", covers)
+
+
+def _cube_rows(numbers: dict[Cube, int]) -> pa.Table:
+    grids = [cube.grid for cube in numbers]
+    columns = [
+        pl.Series("cube_id", numbers.values(), pl.Int32),
+        _cover_column([grid.cover for grid in grids]),
+        pl.Series("feature_ids", [grid.features for grid in grids], pl.List(pl.Int32)),
+        pl.Series("shape", [grid.shape for grid in grids], pl.List(pl.Int32)),
+    ]
+    return pl.DataFrame(columns).to_arrow()
+
+
+def _cell_rows(changes: list[tuple[int, Array]]) -> pa.Table:
+    flat = [cells.reshape(CELL_MEASURES, -1) for _, cells in changes]
+    places = [np.flatnonzero(cells[SIZE]).astype(np.int32) for cells in flat]
+    numbers = np.repeat(
+        np.array([number for number, _ in changes], np.int32), np.array(list(map(len, places)), int)
+    )
+    sums = np.hstack(
+        [
+            np.empty((CELL_MEASURES, 0), np.int64),
+            *(cells[:, at] for cells, at in zip(flat, places, strict=True)),
+        ]
+    )
+    cell = np.concatenate([np.empty(0, np.int32), *places])
+    return arrow_table({"cube_id": numbers, "cell": cell, **dict(zip(MEASURES, sums, strict=False))})

@@ -1,0 +1,131 @@
+"""Tries every slice, with exact fractions and none of sqlslice's code."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+import duckdb
+import numpy as np
+import polars as pl
+import pytest
+
+
+@dataclass
+class Found:
+    mask: np.ndarray
+    parents: list
+    score: float
+    order: tuple
+
+
+def predicates_of(column, borders, ranges):
+    """Masks, lower values first. A number column without borders has a bin per value."""
+    column = column.fill_nan(None) if column.dtype.is_float() else column
+    present = column.is_not_null().to_numpy()
+    if borders is None:
+        bins = [(column == value).fill_null(False).to_numpy() for value in sorted(set(column.drop_nulls()))]
+    else:
+        codes = sum((column >= border).fill_null(False).to_numpy().astype(int) for border in borders)
+        bins = [present & (codes == code) for code in range(len(borders) + 1)]
+    if ranges and (column.dtype.is_numeric() or column.dtype.is_temporal()):
+        runs = itertools.combinations(range(len(bins) + 1), 2)
+        bins = [np.any(bins[start:end], axis=0) for start, end in runs if end - start < len(bins)]
+    return bins + ([] if present.all() else [present, ~present] if ranges else [~present])
+
+
+class Oracle:
+    def __init__(self, frame, borders=None, ignore=("id", "error")):
+        self.frame, self.borders = frame, borders or {}
+        self.columns = [name for name in frame.columns if name not in ignore]
+        fractions = [Fraction(error) for error in frame["error"]]
+        self.unit = Fraction(1, max((error.denominator for error in fractions), default=1))
+        self.errors = np.array([int(error / self.unit) for error in fractions], object)
+
+    def mean(self, mask):
+        return Fraction(self.errors[mask].sum(), int(mask.sum()))
+
+    def ranking(self, alpha, support, max_level, ranges):
+        rows, everything = len(self.frame), np.ones(len(self.frame), bool)
+        if not self.errors.any():
+            return []
+        alpha, mean, found = Fraction(str(alpha)), self.mean(everything), []
+        masks = [predicates_of(self.frame[name], self.borders.get(name), ranges) for name in self.columns]
+
+        def extend(mask, chosen):
+            for column in range(chosen[-1][0] + 1 if chosen else 0, len(masks)):
+                for value, predicate in enumerate(masks[column]):
+                    if (size := int((child := mask & predicate).sum())) < support:
+                        continue
+                    parts = [*chosen, (column, value)]
+                    score = float(
+                        alpha * (self.mean(child) / mean - 1) - (1 - alpha) * (Fraction(rows, size) - 1)
+                    )
+                    if score > 1e-12:
+                        own = [masks[c][v] for c, v in parts]
+                        order = (-round(score, 11), len(parts), *zip(*parts, strict=True))
+                        found.append(Found(child, own, score, order))
+                    if len(parts) < (max_level or math.inf):
+                        extend(child, parts)
+
+        extend(everything, [])
+        for each in found:
+            own = each.parents
+            each.parents = [np.all([everything, *own[:i], *own[i + 1 :]], axis=0) for i in range(len(own))]
+        return sorted(found, key=lambda each: each.order)
+
+    def earns_place(self, mask, parent, min_gain, min_z):
+        mean, parent_mean = self.mean(mask), self.mean(parent)
+        variance = Fraction((self.errors[parent] ** 2).sum(), int(parent.sum())) - parent_mean**2
+        spread = variance * (Fraction(1, int(mask.sum())) - Fraction(1, int(parent.sum())))
+        clear = (mean - parent_mean) ** 2 >= Fraction(str(min_z)) ** 2 * spread
+        return mean >= (1 + Fraction(str(min_gain))) * parent_mean and clear
+
+    def excess(self, mask):
+        return self.errors[mask].sum() - int(mask.sum()) * Fraction(self.errors.sum(), len(self.errors))
+
+    def slices(self, k=10, alpha=0.98, min_support=None, max_level=3, ranges=True, distinct=True, **rules):
+        rows = len(self.frame)
+        support = min_support or max(math.ceil(rows / 100), 8)
+        support = max(math.ceil(Fraction(str(support)) * rows), 1) if support < 1 else support
+        ranking = self.ranking(alpha, support, max_level, ranges)
+        return self.distinct(ranking, k, **rules) if distinct else ranking[:k]
+
+    def distinct(self, ranking, k, min_gain=0.05, min_z=4, min_novelty=0.5):
+        kept, covered = [], np.zeros(len(self.frame), bool)
+        for each in ranking:
+            if (
+                len(kept) < k
+                and all(self.earns_place(each.mask, parent, min_gain, min_z) for parent in each.parents)
+                and self.excess(each.mask & ~covered) >= Fraction(str(min_novelty)) * self.excess(each.mask)
+            ):
+                kept.append(each)
+                covered = covered | each.mask
+        return kept
+
+
+_connection = duckdb.connect()
+
+
+def selected(frame, where):
+    return _connection.sql(f"SELECT coalesce({where}, false) FROM frame").pl().to_series().to_numpy()
+
+
+def assert_matches(result, frame, borders=None, **options):
+    """Every figure of the result, and the rows that each `where` selects, against brute force."""
+    expected, errors = Oracle(frame, borders).slices(**options), frame["error"].to_numpy()
+    assert result.rows == len(frame)
+    assert result.slices["score"].to_list() == pytest.approx(
+        [each.score for each in expected], rel=1e-9, abs=1e-10
+    )
+    for row, each in zip(result.slices.iter_rows(named=True), expected, strict=True):
+        assert np.array_equal(selected(frame, row["where"]), each.mask), row["description"]
+        assert (row["size"], row["level"]) == (each.mask.sum(), len(each.parents))
+        assert row["error_sum"] == pytest.approx(math.fsum(errors[each.mask]), rel=1e-10)
+        assert row["error_max"] == errors[each.mask].max()
+        without = result.contributions.filter(pl.col("rank") == row["rank"])
+        lifts = [errors[parent].mean() / errors.mean() for parent in each.parents]
+        assert without["lift_without"].to_list() == pytest.approx(lifts, rel=1e-9)
+    if expected:
+        covered = np.any([each.mask for each in expected], axis=0)
+        assert result.error_share == pytest.approx(errors[covered].sum() / errors.sum(), rel=1e-9)
