@@ -1,0 +1,3 @@
+"""Measures listed slices elsewhere: in another run, or on other data."""
+
+Check = check_slices = diff_runs = None
