@@ -1,6 +1,6 @@
 -- Reads JSON objects with the given types, or else with the types that fit all of them.
 SELECT * FROM read_json(
-    {{ path | literal }}, format = '{{ "array" if array else "unstructured" }}', records = true,
+    {{ path | literal }}, format = '{{ layout }}', records = true,
     maximum_object_size = {{ max_bytes }}, hive_partitioning = false,
 {% if types %}
     columns = { {% for name, type in types.items() %}{{ name | literal }}: {{ type | literal }}, {% endfor %} }

@@ -3,7 +3,7 @@ SELECT key, bool_and(type IN ('VARCHAR', 'NULL'))
 FROM (
     SELECT unnest(json_keys(json)) AS key, unnest(json_type(json, '$.*')) AS type
     FROM read_json_objects(
-        {{ path | literal }}, format = '{{ "array" if array else "unstructured" }}',
+        {{ path | literal }}, format = '{{ layout }}',
         maximum_object_size = {{ max_bytes }}, hive_partitioning = false
     )
 )

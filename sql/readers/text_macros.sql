@@ -2,13 +2,14 @@
 
 {# Most cells have no space around them, and these tests cost less than trimming. #}
 {% macro trimmed(cell) -%}
-    CASE WHEN {{ cell }} < '!' OR {{ cell }} >= chr(160) OR suffix({{ cell }}, ' ') OR suffix({{ cell }}, chr(160))
+    CASE WHEN {{ cell }} < '!' OR suffix({{ cell }}, ' ') OR contains({{ cell }}, chr(160))
          THEN nullif(trim({{ cell }}, ' ' || chr(9) || chr(160)), '') ELSE {{ cell }} END
 {%- endmacro %}
 
 {% macro is_missing(value) -%}
     lower({{ value }}) IN (
-        'na', 'n/a', 'n.a.', '#n/a', '<na>', 'nan', '-nan', 'nat', 'null', '(null)', 'none', '\n', '?', '-', '.', '–', '—'
+        'na', 'n/a', 'n.a.', '#n/a', '<na>', 'nan', '-nan', 'nat', 'null', '(null)', 'none', '\n', '?', '-', '.', '–', '—',
+        '#div/0!', '#value!', '#ref!', '#num!', '#name?', '#null!'
     )
 {%- endmacro %}
 
@@ -24,7 +25,10 @@
     {%- if not source.padded -%} NULL::VARCHAR
     {%- elif columns | length == 1 -%} CASE WHEN {{ is_footer(first) }} THEN 'footer row' END
     {%- else -%}
-    CASE WHEN {{ columns[1] }} IS NULL OR {{ columns[1] }}::VARCHAR < '!' THEN
+    CASE WHEN {{ first }} BETWEEN 'G' AND 'u'
+            AND {{ first }} IN ('Total', 'TOTAL', 'total', 'Total:', 'Totals', 'Grand Total', 'Grand total', 'Sum')
+            THEN 'total row'
+         WHEN {{ columns[1] }} IS NULL OR {{ columns[1] }}::VARCHAR < '!' THEN
             CASE WHEN trim(concat({{ columns[1:] | join(", ") }})) <> '' THEN NULL
                  WHEN coalesce(trim({{ first }}), '') = '' THEN 'empty row'
                  WHEN {{ is_footer(first) }} THEN 'footer row' END

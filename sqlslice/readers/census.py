@@ -1,14 +1,16 @@
 """Counts the shapes that the values of text columns have: integer, day-first date, word and so on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from sqlslice import progress
-from sqlslice.readers.source import Request, Source, counted
+from sqlslice.readers.source import Request, Source, counted, shown
 from sqlslice.store.session import Session
 
 _SAMPLE_CELLS = 100_000
 _SAMPLE_ROWS = 50
+_MAX_EXPRESSIONS = 200
+_ANYWHERE = ("empty row", "repeated header")
 
 # Types that a quick test can confirm for a whole column: the shapes that they allow, and need.
 _PLAIN = {
@@ -54,8 +56,11 @@ def take_census(
     censuses = _count_shapes(session, source, columns, limit)
     guesses = {name: kind for name, census in censuses.items() if (kind := _plain_type(census))}
     progress.report(f"Checking the values of {source.name}")
-    ((rows, padding, *confirmed),) = session.rows("readers/confirm", source=source, guesses=guesses)
-    doubtful = {name for name, holds in zip(guesses, confirmed, strict=False) if not holds}
+    groups = grouped(guesses)
+    ((rows, padding, *confirmed),) = session.rows(
+        "readers/confirm", source=source, guesses=guesses, groups=groups
+    )
+    doubtful = {name for names, holds in zip(groups, confirmed, strict=False) if not holds for name in names}
     if padding:
         source = _without_padding(request, session, source)
     elif rows <= limit:
@@ -67,6 +72,14 @@ def take_census(
         or (name not in guesses and (padding or "text" not in census.shapes or request.target(name)))
     ]
     return source, censuses | _count_shapes(session, source, recount, None)
+
+
+def grouped(treatments: Mapping[str, Hashable]) -> list[list[str]]:
+    """Columns that share an expression. DuckDB needs quadratic time to plan one for each of thousands."""
+    groups: dict[Hashable, list[str]] = {}
+    for name, treatment in treatments.items():
+        groups.setdefault(treatment if len(treatments) > _MAX_EXPRESSIONS else name, []).append(name)
+    return list(groups.values())
 
 
 def _count_shapes(
@@ -89,7 +102,7 @@ def _count_shapes(
 
 
 def _plain_type(census: Census) -> str | None:
-    shapes: Mapping[str, Tally] = census.shapes
+    shapes = census.shapes
     fitting = (
         kind for kind, (allowed, needed) in _PLAIN.items() if needed in shapes and set(shapes) <= allowed
     )
@@ -97,6 +110,18 @@ def _plain_type(census: Census) -> str | None:
 
 
 def _without_padding(request: Request, session: Session, source: Source) -> Source:
-    for sort, count in session.rows("readers/padding", source=source):
-        request.notes.append(f"Skipped {counted(count, sort)} in {source.name}.")
-    return replace(source, relation=f"(\n{session.render('readers/without_padding', source=source)}\n)")
+    found = {sort: Tally(*tally) for sort, *tally in session.rows("readers/padding", source=source)}
+    data_end = found.pop("data", Tally(0, "", 0)).position
+    # What looks like a footer is one only below all the data, and a total only if it adds up.
+    sorts = [sort for sort, tally in found.items() if sort in _ANYWHERE or tally.position > data_end]
+    if "total row" in sorts and not session.rows("readers/adds_up", source=source)[0][0]:
+        sorts.remove("total row")
+        request.notes.append(
+            f"The last row of {source.name} starts with {shown(found['total row'].first)} but holds no "
+            "column's sum, so it was read as data."
+        )
+    if not sorts:
+        return source
+    request.notes.extend(f"Skipped {counted(found[sort].count, sort)} in {source.name}." for sort in sorts)
+    select = session.render("readers/without_padding", source=source, sorts=sorts)
+    return replace(source, relation=f"(\n{select}\n)", parsed_as=None)

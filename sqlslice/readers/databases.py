@@ -98,12 +98,14 @@ def _connect(session: Session, path: Path) -> Session:
             sibling = session.sibling()
             sibling.run("store/use", catalog=catalog)
             return sibling
+    # Given a data file's bare name, DuckDB would open an in-memory view of it.
+    address = str(path) if path.suffix in (".duckdb", ".ddb", ".db") else f"duckdb:{path}"
     try:
         with translated("open"):
             try:
-                return Session(duckdb.connect(f"duckdb:{path}", read_only=True))
+                return Session(duckdb.connect(address, read_only=True))
             except duckdb.ConnectionException:  # this process has it open for writing
-                return Session(duckdb.connect(f"duckdb:{path}"))
+                return Session(duckdb.connect(address))
     except StatementError as error:
         raise DatabaseError(
             f"{path} cannot be opened: {error.reason.splitlines()[0]} "

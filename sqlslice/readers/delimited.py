@@ -2,7 +2,7 @@
 
 import csv
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,11 +48,16 @@ def read_delimited(request: Request, path: Path, careful: bool = False) -> Sourc
         "max_bytes": MAX_ROW_BYTES,
     }
     skipped = careful and _check_lines(request, path, layout, scan)
-    select = request.session.render("readers/csv", **scan, bad_lines="ignore_errors" if skipped else None)
+
+    def parsed_as(types: Mapping[str, str]) -> str:
+        bad_lines = "ignore_errors" if skipped else None
+        return f"(\n{request.session.render('readers/csv', **scan, types=types, bad_lines=bad_lines)}\n)"
+
     return Source(
         str(path),
-        f"(\n{select}\n)",
+        parsed_as({}),
         dict.fromkeys(names, "VARCHAR"),
+        parsed_as=parsed_as,
         untyped=names,
         costly=True,
         on_disk=True,
@@ -107,18 +112,29 @@ def _split(request: Request, lines: list[str], separator: str) -> Layout | None:
     )
 
 
-def _plausibility(request: Request, layout: Layout) -> tuple[int, bool, bool, int]:
+def _plausibility(request: Request, layout: Layout) -> tuple[int, bool, bool, bool, int]:
     header = layout.rows[layout.header]
     widths = [len(row) for row in layout.rows[layout.header :] if filled(row)]
     agreeing, splits = widths.count(len(header)), len(header) > 1
-    return matches(header, request.spellings), splits and agreeing * 2 > len(widths), splits, agreeing
+    # A single column with decimal commas would pass for a title above two columns.
+    has_words = not (layout.header and len(header) == 2 and all(cell.strip("-").isdigit() for cell in header))
+    return (
+        matches(header, request.spellings),
+        has_words,
+        splits and agreeing * 2 > len(widths),
+        splits,
+        agreeing,
+    )
 
 
 def _check_lines(request: Request, path: Path, layout: Layout, scan: dict[str, object]) -> bool:
     """Refuse lines that do not fit the header, apart from blank ones and footers. Say if there are such."""
     session = request.prober.sibling()  # its tables of rejected lines end with it
     with session.connection:
-        session.run("readers/scan", relation=session.render("readers/csv", **scan, bad_lines="store_rejects"))
+        session.run(
+            "readers/scan",
+            relation=session.render("readers/csv", **scan, types={}, bad_lines="store_rejects"),
+        )
         rejects = session.rows("readers/rejects")
     for sort, count, line, text, problem in rejects:
         line += layout.header_end

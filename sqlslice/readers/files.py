@@ -124,6 +124,7 @@ def combine(request: Request, files: Files, sources: Sequence[Source]) -> Source
         name=files.name,
         relation=f"(\n{union}\n)",
         types=types,
+        parsed_as=None,
         untyped=[name for name, kind in types.items() if name.casefold() in untyped and kind == "VARCHAR"],
         locate=lambda value: next(
             (f"{line} of {source.name}" for source in sources if (line := source.locate(value))), None

@@ -91,7 +91,7 @@ def _from_series(pandas: Any, series: Any) -> pa.Array:
     except (pa.ArrowException, OverflowError, TypeError):
         pass
     # Mixed objects, periods and intervals have no SQL type but text.
-    return pa.array(series.astype(str), pa.large_string(), mask=series.isna().to_numpy())
+    return pa.array(series.astype(str).to_numpy(object), pa.large_string(), mask=series.isna().to_numpy())
 
 
 def _scannable(table: pa.Table) -> pa.Table:

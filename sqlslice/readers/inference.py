@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from sqlslice.errors import DataError
-from sqlslice.readers.census import Census, take_census
+from sqlslice.readers.census import Census, grouped, take_census
 from sqlslice.readers.conform import NUMBERS, family, misfit
 from sqlslice.readers.options import ReadOptions
 from sqlslice.readers.source import Request, Source, counted, shown
@@ -41,10 +41,21 @@ def infer_types(request: Request, source: Source) -> tuple[Source, ReadOptions]:
     for name in columns:
         if (reading := judge.reading(name)) != Reading():
             readings[name] = reading
-    select = session.render("readers/typed", source=source, readings=readings)
     types = source.types | {name: reading.kind for name, reading in readings.items()}
-    typed = replace(source, relation=f"(\n{select}\n)", types=types)
+    typed = replace(source, relation=_typed(session, source, readings), types=types)
     return typed, _settled(request, _only(judge.marks), _only(judge.orders))
+
+
+def _typed(session: Session, source: Source, readings: dict[str, Reading]) -> str:
+    if source.parsed_as:  # the parser's own conversion is the fastest
+        plain = {name: reading.kind for name, reading in readings.items() if reading.method == "plain"}
+        source = replace(source, relation=source.parsed_as(plain))
+        readings = {name: reading for name, reading in readings.items() if name not in plain}
+    lists = [names for names in grouped(readings) if len(names) > 1]
+    places = {
+        name: (number, place) for number, names in enumerate(lists) for place, name in enumerate(names, 1)
+    }
+    return f"(\n{session.render('readers/typed', source=source, readings=readings, lists=lists, places=places)}\n)"
 
 
 def _needs_type(request: Request, source: Source, name: str, kind: str) -> bool:

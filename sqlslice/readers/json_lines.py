@@ -3,10 +3,11 @@
 import re
 from pathlib import Path
 
-from sqlslice.errors import DataError
+from sqlslice.errors import DataError, LimitError
 from sqlslice.readers.conform import NUMBERS, family
 from sqlslice.readers.plain_text import TextFile, exact_path
 from sqlslice.readers.source import MAX_ROW_BYTES, Request, Source, check_names
+from sqlslice.store.session import StatementError
 
 
 def read_json(request: Request, path: Path) -> Source:
@@ -15,8 +16,20 @@ def read_json(request: Request, path: Path) -> Source:
         start = text.read(4096).lstrip()[:1]
     if start not in ("{", "["):
         raise DataError(f"{path} is empty or not JSON Lines; expected one JSON object on each line.")
-    scan = {"path": exact_path(file.copy(request)), "array": start == "[", "max_bytes": MAX_ROW_BYTES}
-    keys = request.prober.rows("readers/json_keys", **scan)
+    layout = "array" if start == "[" else "newline_delimited"
+    scan = {"path": exact_path(file.copy(request)), "layout": layout, "max_bytes": MAX_ROW_BYTES}
+    try:
+        keys = request.prober.rows("readers/json_keys", **scan)
+    except StatementError as error:
+        if "maximum_object_size" in error.reason:
+            raise LimitError(
+                f"An object in {path} passes the limit of {MAX_ROW_BYTES // 2**20} MB for a row or a cell. "
+                "Leave out the long values, or use Parquet."
+            ) from error
+        fault = error.reason.splitlines()[0].rpartition('", ')[2].strip()
+        raise DataError(
+            f"{path} is not valid JSON: {fault} Expected one JSON object on each line."
+        ) from error
     check_names([key for key, _ in keys], str(path))
     found = request.prober.types("readers/json", **scan, types=None)
     # DuckDB's guesses at dates are not to be trusted, and values of mixed types are read like a CSV's.

@@ -32,6 +32,7 @@ class Source:
     on_disk: bool = False  # any connection can read the relation
     padded: bool = False  # may hold empty rows, footers and repeated headers
     semicolons: bool = False  # a hint that the decimal mark may be a comma
+    parsed_as: Callable[[Mapping[str, str]], str] | None = None  # the relation, with these types for its text
     locate: Callable[[str], str | None] = lambda value: None  # the line on which a value first stands
 
 
