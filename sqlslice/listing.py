@@ -31,7 +31,8 @@ def as_result(findings: Findings, dataset: Dataset, notes: list[str], exact: boo
     notes = [*dataset.notes, *notes, *findings.notes]
     if not exact:
         notes.append(
-            "The list is approximate: slices that were never evaluated stayed so. The next find or update is exact again."
+            "The list is approximate: slices that were never evaluated stayed so. The next find or update "
+            "is exact again."
         )
     if not words:
         notes.append(_why_empty(judge))
@@ -121,12 +122,21 @@ def _why_empty(judge: Judge) -> str:
     if judge.peak * judge.rows <= judge.total * (1 + 1e-13):
         return "The list is empty because all errors are equal, so no slice is worse than the rest."
     if options.alpha <= 0.5:
-        return f"The list is empty because no slice can score above 0 at alpha {options.alpha}. Choose an alpha above 0.5."
+        return (
+            f"The list is empty because no slice can score above 0 at alpha {options.alpha}. Choose an "
+            "alpha above 0.5."
+        )
     if judge.support >= judge.rows:
-        return f"The list is empty because a slice needs {judge.support:,} rows, and there are {judge.rows:,} in all. Lower min_support."
+        return (
+            f"The list is empty because a slice needs {judge.support:,} rows, and there are {judge.rows:,} "
+            "in all. Lower min_support."
+        )
     clearly = " and is clearly worse than each of its parents" if options.distinct else ""
     advice = "alpha, or lower min_support or min_z" if options.distinct else "alpha or lower min_support"
-    return f"The list is empty because no slice of at least {judge.support:,} rows scores above 0{clearly}. To see weaker ones, raise {advice}."
+    return (
+        f"The list is empty because no slice of at least {judge.support:,} rows scores above 0{clearly}. To "
+        f"see weaker ones, raise {advice}."
+    )
 
 
 def _hidden_slice(findings: Findings, slices: pl.DataFrame, totals: Array, hypotheses: float) -> list[str]:
@@ -138,6 +148,8 @@ def _hidden_slice(findings: Findings, slices: pl.DataFrame, totals: Array, hypot
         return []
     alpha = judge.options.alpha
     return [
-        f"At alpha {alpha} a slice needs at least {(1 - alpha) / alpha:.1%} of all error to score above 0. That hides "
-        f"a slice of {sums[SIZE, 0]:,} rows with {lift:.1f} times the mean error: raise alpha toward 1 to see it."
+        f"At alpha {alpha} a slice needs at least {(1 - alpha) / alpha:.1%} of all error to score above 0. "
+        "That hides "
+        f"a slice of {sums[SIZE, 0]:,} rows with {lift:.1f} times the mean error: raise alpha toward 1 to "
+        "see it."
     ]

@@ -75,7 +75,7 @@ class _Blocks:
         self._weights = self._summands.columns | ({} if self._exact else {"slack": spread})
 
     def serves(self, chunk: Binned, conditions: Conditions, scale: Scale, wanted: Array) -> bool:
-        return self._source == (chunk, conditions, scale) and locate(self._wanted, wanted)[1].all()
+        return self._source == (chunk, conditions, scale) and bool(locate(self._wanted, wanted)[1].all())
 
     def sums(self, slices: Array, bench: Bench) -> Array:
         numbers = np.zeros(self._wanted[-1] + 1, np.int32)
@@ -88,7 +88,8 @@ class _Blocks:
 
     def _totals_by_subtraction(self, slices: Array, bench: Bench) -> Array:
         """Where a predicate fails in few blocks, count those rows and take them from the slice without it."""
-        terms, steps = [], []
+        terms = []
+        steps: list[tuple[Array, Array]] = []
         while len(slices) * self._bits[0].size > _SHORTCUT_WORDS or (steps and len(slices)):
             complement_cost = np.where(
                 slices == self._every_row, np.inf, self._cost[slices + len(self._wanted)]

@@ -19,7 +19,7 @@ from sqlslice.options import DEFAULT_BINS, DataOptions, SearchOptions
 
 
 def least_category_rows(rows: int) -> float:
-    """Categories down to half the default support get a bin at once; a search for smaller slices adds more."""
+    """Categories down to half the default support get a bin; a search for smaller slices adds more."""
     return SearchOptions().support(rows) / 2
 
 
@@ -104,7 +104,8 @@ def fit_features(
             and _numbers_rows(column, profile.histogram, len(rows))
         ):
             note(
-                f"The column {column.name!r} is left out: it only numbers the rows. List it in features to keep it."
+                f"The column {column.name!r} is left out: it only numbers the rows. List it in features to "
+                "keep it."
             )
             del profiles[column]
     _at_least_one(list(profiles))
@@ -130,7 +131,8 @@ def _at_least_one(columns: list[Column]) -> list[Column]:
     if not columns:
         raise DataError(
             "No column is left to slice on. Expected at least one of text, numbers, booleans or dates "
-            "that is not the error, label, prediction or id, is not ignored and does not just number the rows."
+            "that is not the error, label, prediction or id, is not ignored and does not just number the "
+            "rows."
         )
     return columns
 

@@ -1,4 +1,4 @@
-"""Exact order statistics in bounded memory: histograms whose buckets are split until each needed one is a value."""
+"""Exact order statistics in bounded memory: buckets are split until each needed one is a single value."""
 
 from dataclasses import dataclass
 

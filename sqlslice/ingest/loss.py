@@ -81,7 +81,8 @@ def choose_loss(
     name = options.loss or _infer(label, prediction, labels, predictions)
     if options.loss is None:
         note(
-            f"The error is the {name} loss of {prediction.name!r} against {label.name!r}; loss chooses another."
+            f"The error is the {name} loss of {prediction.name!r} against {label.name!r}; loss chooses "
+            "another."
         )
     score = f"TRY_CAST({prediction.sql} AS DOUBLE)"
     terms = {"loss": name, "label": label.sql, "prediction": prediction.sql, "score": score}
@@ -141,7 +142,8 @@ class _Classes:
     def _check(self, name: str, classes: set[str], scored: bool, options: DataOptions) -> None:
         if len(classes) > 2 and options.positive is None and (scored or name != "zero-one"):
             raise DataError(
-                f"The {name} loss of {self.prediction.name!r} needs two classes, but {self.label.name!r} holds "
+                f"The {name} loss of {self.prediction.name!r} needs two classes, but {self.label.name!r} "
+                "holds "
                 f"{self.labels}. Name one class with positive, or choose another loss."
             )
         if name == "log" and not self.predictions.within_unit:

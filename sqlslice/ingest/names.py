@@ -39,7 +39,8 @@ def respell(options: DataOptions, columns: Iterable[str]) -> DataOptions:
     respelled = dataclasses.replace(options, **changes)
     if len(set(respelled.roles)) < len(respelled.roles):
         raise OptionError(
-            f"One column is named twice in {respelled.roles}; expected a column of its own for each of error, "
+            f"One column is named twice in {respelled.roles}; expected a column of its own for each of "
+            "error, "
             "label, prediction and id."
         )
     return respelled

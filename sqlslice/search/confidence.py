@@ -16,7 +16,7 @@ LEVEL = 0.05
 def count_hypotheses(predicates: Predicates, judge: Judge) -> float:
     """How many slices the search could have picked, whatever it pruned."""
     eligible = predicates.usable(judge.options.ranges) & (predicates.sizes() >= judge.support)
-    by_level = [1.0] + [0.0] * min(judge.options.depth or math.inf, len(predicates.features))
+    by_level = [1.0] + [0.0] * judge.depth(len(predicates.features))
     for choices in np.bincount(predicates.feature[eligible]).tolist():
         by_level[1:] = [same + fewer * choices for same, fewer in zip(by_level[1:], by_level, strict=False)]
         by_level = [min(count, 1e250) for count in by_level]
@@ -29,7 +29,8 @@ def p_values(sums: Array, totals: Array, judge: Judge, hypotheses: float) -> Arr
     It is Hoeffding's bound from the table's variance and largest error, so it holds for any skew.
     """
     room = judge.peak - judge.mean
-    variance = max(judge.scale.squares(totals[SQUARE]) / judge.rows - judge.mean**2, 1e-15 * judge.mean**2)
+    mean_square = float(judge.scale.squares(totals[SQUARE])) / judge.rows
+    variance = max(mean_square - judge.mean**2, 1e-15 * mean_square)
     usual = variance / (variance + room**2)
     seen = np.clip(usual + (sums[ERROR] / sums[SIZE] - judge.mean) * room / (variance + room**2), usual, 1)
     rest = np.maximum(1 - seen, 1e-300)

@@ -49,7 +49,7 @@ class Slab:
     def _supported(self, chosen: Array, judge: Judge) -> Array:
         chosen &= self._sums[SIZE] >= judge.loose_support
         for axis in range(chosen.ndim):
-            chosen[(*[slice(None)] * axis, -1)] = False
+            chosen.swapaxes(0, axis)[-1] = False
         return np.flatnonzero(chosen)
 
     def _bounds(self, places: Array) -> Array:

@@ -1,7 +1,6 @@
 """SliceLine's walk down the lattice, one level at a time."""
 
 import itertools
-import math
 import time
 from dataclasses import dataclass
 
@@ -36,7 +35,7 @@ class Mode:
 
 @dataclass
 class LevelStats:
-    """What became of a level's candidates; each counts under exactly one name from `pruned_size` to `evaluated`."""
+    """What became of a level's candidates. Each counts once, from `pruned_size` to `evaluated`."""
 
     level: int
     pruned_size: int = 0
@@ -63,11 +62,12 @@ class LevelSearch:
     def __init__(self, evaluator: Evaluator, judge: Judge, pool: Pool, mode: Mode) -> None:
         self._evaluator, self._lattice = evaluator, evaluator.lattice
         self._judge, self._pool, self._mode = judge, pool, mode
-        self._depth = min(judge.options.depth or math.inf, len(self._lattice.predicates.features))
+        self._depth = judge.depth(len(self._lattice.predicates.features))
         self._measured: list[Slices] = []  # of the current level, if another follows
         self._overflowed = False  # it had more slices to extend than the limit lets it keep
         self.stats: list[LevelStats] = []
         self.notes: list[str] = []
+        self.ended_at: int | None = None  # if the candidate limit cut the search short
 
     def run(self) -> None:
         for level in itertools.count(1):
@@ -205,9 +205,10 @@ class LevelSearch:
                     self._lattice.put_cube(cube)
 
     def _stop_before(self, level: int, candidates: int) -> None:
-        options = self._judge.options
-        problem = f"Level {level} needs at least {candidates:,} candidates, and max_candidates is {options.max_candidates:,}"
+        options, limit = self._judge.options, self._judge.options.max_candidates
+        problem = f"Level {level} needs {candidates:,} candidates or more, over the limit of {limit:,}"
         advice = "raise min_support, lower alpha or bins, ignore some columns, or raise max_candidates"
         if options.max_level != "auto":
             raise LimitError(f"{problem}. Set max_level to {level - 1}, {advice}.")
+        self.ended_at = level - 1
         self.notes.append(f"{problem}, so the search ended at level {level - 1}. To go deeper, {advice}.")

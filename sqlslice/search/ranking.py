@@ -31,7 +31,7 @@ def cover_of(slices: list[Slice]) -> Cover:
 
 
 class Ranking:
-    """The pool holds bounds. Sums are made exact, and tested for novelty, only as far down as the list goes."""
+    """The pool holds bounds. Sums are made exact and tested only as far down as the list goes."""
 
     def __init__(self, evaluator: Evaluator, judge: Judge, pool: Pool) -> None:
         self._evaluator, self._lattice, self._judge = evaluator, evaluator.lattice, judge
@@ -111,7 +111,7 @@ class Ranking:
             passes[owners[~judge.earns_place(sums[:, owners], parent_sums)]] = False
         if cover:
             covered, covered_settled = self._lattice.exact(predicates, cover)
-            settled &= covered_settled
+            settled &= covered_settled | ~passes
             passes &= judge.is_news(sums, covered)
         feature, chosen = self._lattice.predicates.feature, passes & settled
         ranks = [

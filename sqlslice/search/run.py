@@ -54,9 +54,13 @@ def search(lattice: Lattice, rows: Rows, encoder: Encoder, options: SearchOption
         capacity *= 4
         if capacity * _POOL_WEIGHT > options.max_candidates:
             raise LimitError(
-                f"More than {capacity // 4:,} slices would have to be compared for a distinct list of {options.k}; "
-                f"it has {len(listed)} so far. Set k to that, lower max_level or bins, or raise max_candidates."
+                f"More than {capacity // 4:,} slices would have to be compared for a distinct list of "
+                f"{options.k}; "
+                f"it has {len(listed)} so far. Set k to that, lower max_level or bins, or raise "
+                "max_candidates."
             )
+    if levels.ended_at:
+        judge = replace(judge, options=replace(options, max_level=levels.ended_at))
     findings = Findings(judge, worst_unscored=pool.worst_unscored, stats=levels.stats, notes=levels.notes)
     if listed:
         _add_details(findings, listed, evaluator)
@@ -79,7 +83,7 @@ def _fill_pool(evaluator: Evaluator, judge: Judge, capacity: int, mode: Mode) ->
         pool = Pool(loose if distinct else judge, capacity, seed)
         levels = LevelSearch(evaluator, frontier_judge, pool, mode)
         levels.run()
-        if seed and levels.notes:
+        if seed and levels.ended_at:
             # The search ended early, and the slices behind the seed may lie deeper.
             return attempt(evaluator, frontier_judge, 0)
         return levels, pool

@@ -52,6 +52,9 @@ class Judge:
     def loose_support(self) -> int:
         return max(int(self.support * (1 - self.margin)), 1)
 
+    def depth(self, features: int) -> int:
+        return min(self.options.depth or features, features)
+
     def score(self, size: Array, error: Array) -> Array:
         alpha, size = self.options.alpha, np.maximum(size, 1)
         return alpha * (error / size / self.mean - 1) - (1 - alpha) * (self.rows / size - 1)

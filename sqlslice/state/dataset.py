@@ -153,7 +153,8 @@ def _filtered(rows_where: RowsWhere, condition: str | None) -> Rows:
         if not condition:
             raise
         raise OptionError(
-            f"filter is {condition!r}; expected a SQL condition on the data's columns. DuckDB says: {error.reason}"
+            f"filter is {condition!r}; expected a SQL condition on the data's columns. DuckDB says: "
+            f"{error.reason}"
         ) from error
     if condition:
         raise DataError(f"The data has no rows that meet the filter {condition!r}. Loosen the filter.")

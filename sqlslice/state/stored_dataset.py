@@ -1,4 +1,4 @@
-"""A dataset in the database: its definition in `meta`, readable `features` and `predicates`, and the lattice."""
+"""A dataset in the database: its definition in `meta`, `features`, `predicates`, and the lattice."""
 
 import json
 import uuid
@@ -110,7 +110,7 @@ def _from_json(state: dict[str, Any]) -> Dataset:
 
 
 def _feature_rows(dataset: Dataset) -> pl.DataFrame:
-    schema = {
+    schema: dict[str, Any] = {
         "feature_id": pl.Int32,
         "feature": pl.String,
         "kind": pl.String,

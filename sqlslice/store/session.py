@@ -48,7 +48,8 @@ def translated(step: str, sql: str = "") -> Iterator[None]:
             raise KeyboardInterrupt from None
         if isinstance(error, duckdb.TransactionException) and "conflict" in reason.lower():
             raise DatabaseError(
-                "Another connection is writing to this database; nothing was changed. Try again when it is done."
+                "Another connection is writing to this database; nothing was changed. Try again when it is "
+                "done."
             ) from error
         if "Out of Memory Error" in reason or isinstance(error, MemoryError):
             raise LimitError(

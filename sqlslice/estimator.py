@@ -1,0 +1,207 @@
+"""A scikit-learn transformer with the interface of the `sliceline` package."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from sqlslice.arrays import Array
+from sqlslice.database import Database, connect
+from sqlslice.errors import DataError, OptionError, require
+from sqlslice.result import Result
+from sqlslice.searching import find
+
+require("sklearn", "sklearn")
+
+from sklearn.base import BaseEstimator, TransformerMixin  # noqa: E402
+from sklearn.utils.validation import check_is_fitted  # noqa: E402
+
+log = logging.getLogger("sqlslice.estimator")
+
+_STATISTICS = {
+    "slice_score": "score",
+    "sum_slice_error": "error_sum",
+    "max_slice_error": "error_max",
+    "slice_size": "size",
+    "slice_average_error": "error_mean",
+}
+_UNSEEN = -1
+
+
+class Slicefinder(TransformerMixin, BaseEstimator):
+    """Finds the `k` slices with the highest scores, and any tied with them. All columns are categorical.
+
+    `max_l` is the most predicates per slice, and `min_sup` the fewest rows, or a share of them that is
+    rounded down. With `verbose`, each level is logged to `sqlslice.estimator`.
+
+    >>> X = [["a", 1], ["a", 2], ["b", 1], ["b", 2]]
+    >>> Slicefinder(alpha=0.95, min_sup=1).fit(X, [0, 0, 0, 1]).top_slices_.tolist()
+    [['b', 2]]
+    """
+
+    def __init__(
+        self, alpha: float = 0.6, k: int = 1, max_l: int = 4, min_sup: int | float = 10, verbose: bool = True
+    ) -> None:
+        self.alpha = alpha
+        self.k = k
+        self.max_l = max_l
+        self.min_sup = min_sup
+        self.verbose = verbose
+
+    def fit(self, X: Any, errors: Any) -> Self:
+        names, columns = _columns(X)
+        self.__dict__.pop("feature_names_in_", None)
+        if names is not None:
+            self.feature_names_in_ = np.array(names, object)
+        self.n_features_in_ = len(columns)
+        self._codes: list[dict[Any, int]] = [{} for _ in columns]
+        self._database: Database | None = None
+        self._rows = self._coded(columns, errors)
+        return self._keep(find(self._rows, **self._data_options(), **self._search_options()))
+
+    def partial_fit(self, X: Any, errors: Any) -> Self:
+        """Add rows, and update the slices from stored sums."""
+        if not hasattr(self, "top_slices_"):
+            return self.fit(X, errors)
+        added = self._coded(self._matched(X), errors)
+        if self._database is None:
+            database = connect()
+            database.load(pl.concat([self._rows, added]), **self._data_options())
+            self._database = database
+        else:
+            self._database.update(insert=added)
+        self._rows = pl.concat([self._rows, added])
+        return self._keep(self._database.find(**self._search_options()))
+
+    def transform(self, X: Any) -> Array:
+        """A 0/1 matrix with a row for each of X and a column for each slice."""
+        check_is_fitted(self, "top_slices_")
+        columns = self._matched(X)
+        if not self._slices:
+            raise DataError(
+                "No slice was found, so there is nothing to transform. Raise alpha, or lower min_sup."
+            )
+        used = {column for predicates in self._slices for column in predicates}
+        codes = {column: _encode(columns[column], self._codes[column], grow=False) for column in used}
+        masks = [
+            np.all([codes[column] == code for column, code in each.items()], axis=0) for each in self._slices
+        ]
+        return np.stack(masks, axis=1).astype(int)
+
+    def get_slice(self, X: Any, slice_index: int) -> Array:
+        """The rows of X in one slice, as an array."""
+        masks = self.transform(X)
+        if slice_index not in range(-masks.shape[1], masks.shape[1]):
+            raise OptionError(f"slice_index is {slice_index!r}; expected 0 to {masks.shape[1] - 1}.")
+        return _as_array(X)[masks[:, slice_index] == 1]
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        check_is_fitted(self, "top_slices_")
+        return np.array([f"slice_{index}" for index in range(len(self._slices))], object)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A connection cannot be pickled; the next partial_fit loads the rows again.
+        return super().__getstate__() | {"_database": None}
+
+    def _matched(self, X: Any) -> list[Array]:
+        names, columns = _columns(X)
+        if names is not None and hasattr(self, "feature_names_in_"):
+            if missing := [name for name in self.feature_names_in_ if name not in names]:
+                raise DataError(f"X lacks the columns {missing}, which it had in fit.")
+            return [columns[names.index(name)] for name in self.feature_names_in_]
+        if len(columns) != self.n_features_in_:
+            raise DataError(f"X has {len(columns)} columns; expected {self.n_features_in_}, as in fit.")
+        return columns
+
+    def _coded(self, columns: list[Array], errors: Any) -> pl.DataFrame:
+        try:
+            errors = np.asarray(errors, float).reshape(len(columns[0]))
+        except (TypeError, ValueError) as error:
+            raise DataError(
+                f"errors must be {len(columns[0]):,} numbers, one for each row of X: {error}"
+            ) from error
+        codes = {
+            str(place): _encode(column, self._codes[place], grow=True) for place, column in enumerate(columns)
+        }
+        return pl.DataFrame({**codes, "error": errors})
+
+    def _data_options(self) -> dict[str, Any]:
+        return {"error": "error", "categorical": self._rows.columns[:-1]}
+
+    def _search_options(self) -> dict[str, Any]:
+        support = self.min_sup
+        if isinstance(support, float | int) and 0 <= support < 1:
+            support = max(int(support * len(self._rows)), 1)
+        plain = {"ranges": False, "distinct": False, "keep_ties": True}
+        return {"k": self.k, "alpha": self.alpha, "max_level": self.max_l, "min_support": support, **plain}
+
+    def _keep(self, result: Result) -> Self:
+        self._slices: list[dict[int, int]] = [{} for _ in range(len(result.slices))]
+        self.top_slices_ = np.full((len(self._slices), self.n_features_in_), None, object)
+        for rank, column, description in result.contributions.select("rank", "feature", "description").rows():
+            code = self._slices[rank - 1][int(column)] = int(description.split()[-1])
+            value = list(self._codes[int(column)])[code]
+            self.top_slices_[rank - 1, int(column)] = np.nan if value is None else value
+        self.average_error_ = result.error_mean
+        self.top_slices_statistics_ = result.slices.select(**_STATISTICS).cast(pl.Float64).to_dicts()
+        for level, evaluated, valid in result.pruning.select("level", "evaluated", "valid").rows():
+            log.log(
+                logging.INFO if self.verbose else logging.DEBUG,
+                "Level %d: %d evaluated, %d valid",
+                level,
+                evaluated,
+                valid,
+            )
+        return self
+
+
+def _as_array(X: Any) -> Array:
+    if hasattr(X, "toarray"):
+        return X.toarray()
+    return np.array(X, object) if isinstance(X, Sequence) else np.asarray(X)
+
+
+def _columns(X: Any) -> tuple[list[Any] | None, list[Array]]:
+    """The columns' names if they are text, and each column in its own type."""
+    if isinstance(X, pl.DataFrame):
+        names, columns = (
+            X.columns,
+            [np.array(c.to_list(), object) if c.has_nulls() else c.to_numpy() for c in X],
+        )
+    elif hasattr(X, "iloc") and X.ndim == 2:
+        names = list(X.columns)
+        columns = [
+            c.to_numpy(None if c.dtype.kind in "iufb" and not c.hasnans else object) for _, c in X.items()
+        ]
+    else:
+        array = _as_array(X)
+        names, columns = [None], list(array.T) if array.ndim == 2 else []
+    if not columns:
+        raise DataError("X has no columns; expected a frame or a two-dimensional array with a row per error.")
+    return names if all(isinstance(name, str) for name in names) else None, columns
+
+
+def _encode(values: Array, codes: dict[Any, int], grow: bool) -> Array:
+    """Each value's code. With `grow`, unseen values get the next codes, in order."""
+    if values.dtype == object:
+        places = dict.fromkeys(values)
+        places = dict(zip(places, range(len(places)), strict=True))
+        distinct, inverse = list(places), np.fromiter(map(places.__getitem__, values), np.intp, len(values))
+    else:
+        unique, inverse = np.unique(values, return_inverse=True)
+        distinct = list(unique) if unique.dtype.kind in "mM" else unique.tolist()
+    distinct = [None if _is_missing(value) else value for value in distinct]
+    if grow:
+        for value in sorted(set(distinct) - set(codes), key=_sort_key):
+            codes[value] = len(codes)
+    return np.array([codes.get(value, _UNSEEN) for value in distinct], np.int32)[inverse]
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def _sort_key(value: Any) -> tuple[bool, str, Any]:
+    return value is None, "" if isinstance(value, int | float) else type(value).__name__, value

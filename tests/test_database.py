@@ -1,0 +1,208 @@
+"""Files, schemas, connections, and what failures leave behind."""
+
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import duckdb
+import polars as pl
+import pytest
+
+import sqlslice
+from sqlslice import progress
+from tests.oracle import assert_matches
+from tests.tables import Recipe
+
+FRAME = pl.DataFrame({"id": range(80), "a": ["p", "q"] * 40, "error": [1.0, 0.0] * 40})
+TABLES = (
+    "data",
+    "deltas",
+    "features",
+    "predicates",
+    "lattice",
+    "runs",
+    "top_slices",
+    "pruning_stats",
+    "meta",
+)
+
+
+@pytest.fixture
+def path(tmp_path):
+    with sqlslice.connect(tmp_path / "audit.duckdb") as db:
+        db.load(FRAME, error="error", id="id")
+        db.find()
+    return tmp_path / "audit.duckdb"
+
+
+def run_python(code, *arguments):
+    return subprocess.run([sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True)
+
+
+def assert_untouched(path):
+    with sqlslice.connect(path) as db:
+        assert db.table("data").equals(FRAME)
+        assert (len(db.history()), len(db.table("deltas"))) == (1, 0)
+        assert db.update(delete=[0]).slices["size"].to_list() == [39]
+
+
+def test_any_client_reads_the_tables_in_the_users_words(path):
+    with duckdb.connect(path, read_only=True) as client:
+        assert client.sql(
+            "SELECT tags['storage_version'] FROM duckdb_databases() WHERE NOT internal"
+        ).fetchall() == [("v1.0.0+",)]
+        tables = {name: client.sql(f"FROM sqlslice.{name}").pl() for name in TABLES}
+    assert ("a = 'p'", 1, 40, 40, True) in tables["lattice"].select(
+        "description", "level", "size", "error_sum", "exact"
+    ).rows()
+    assert tables["top_slices"].select("run_id", "description").rows() == [(1, "a = 'p'")]
+    assert tables["meta"]["format_version"].to_list() == [1]
+
+
+@pytest.mark.parametrize("name", ["sqlslice.duckdb", "my file's.db", "plain"])
+def test_any_file_name_works(tmp_path, name):
+    with sqlslice.connect(tmp_path / name) as db:
+        db.load(FRAME, error="error", id="id")
+    with sqlslice.connect(tmp_path / name) as db:
+        db.update(delete=[0])
+        assert db.sql("SELECT size FROM sqlslice.top_slices").rows() == [(39,)]
+        assert len(db.sql("FROM sqlslice.lattice")) == 2
+
+
+def test_a_users_connection_keeps_its_tables_and_settings():
+    def snapshot():
+        settings = theirs.sql("SELECT name, value FROM duckdb_settings()").fetchall()
+        return settings, theirs.sql(
+            "SELECT name FROM (SHOW ALL TABLES) WHERE schema NOT LIKE 'model%'"
+        ).fetchall()
+
+    theirs = duckdb.connect()
+    theirs.execute(
+        "CREATE TABLE scored AS FROM FRAME; CREATE TEMP TABLE flipped AS SELECT a, 1 - error AS error FROM scored"
+    )
+    before = snapshot()
+    with (
+        sqlslice.connect(theirs, schema="model a") as first,
+        sqlslice.connect(theirs, schema="model b") as second,
+    ):
+        first.load(query="FROM scored WHERE id < 70", error="error", id="id")
+        second.load(table="flipped", error="error")
+        assert (first.update(delete=[1]).where(), second.find().where()) == ("\"a\" = 'p'", "\"a\" = 'q'")
+    assert snapshot() == before
+
+
+def test_a_read_only_database_answers_and_stores_nothing(path):
+    before = path.read_bytes()
+    with sqlslice.connect(path, read_only=True) as db:
+        assert db.find(alpha=0.9, distinct=False).slices["size"].to_list() == [40]
+        with pytest.raises(sqlslice.DatabaseError, match="read-only"):
+            db.update(delete=[1])
+    with sqlslice.connect(path, schema="other", read_only=True) as db:
+        db.load(table="sqlslice.data", error="error", id="id")
+        assert db.find().slices["size"].to_list() == [40]
+    assert path.read_bytes() == before
+
+
+def test_loading_over_data_needs_replace_and_a_failed_load_keeps_it(path):
+    with sqlslice.connect(path) as db:
+        with pytest.raises(sqlslice.DatabaseError, match="replace"):
+            db.load(FRAME, error="error")
+        for bad in (FRAME[:0], FRAME.with_columns(id=1), FRAME.with_columns(error=-1)):
+            with pytest.raises(sqlslice.DataError):
+                db.load(bad, error="error", id="id", replace=True)
+    assert_untouched(path)
+    with sqlslice.connect(path) as db:
+        db.load(FRAME.select(b="a", loss=1 - pl.col("error")), error="loss", replace=True)
+        assert (db.find().where(), db.history()["run_id"].to_list()) == ("\"b\" = 'q'", [1, 2, 3])
+
+
+def test_two_handles_see_each_others_updates(path):
+    with sqlslice.connect(path) as first, sqlslice.connect(path) as second:
+        sizes = [
+            db.update(delete=[2 * step]).slices["size"][0] for step, db in enumerate([first, second, first])
+        ]
+    assert sizes == [39, 38, 37]
+
+
+def test_foreign_and_newer_files_are_refused(path, tmp_path):
+    (notes := tmp_path / "notes.csv").write_text("a,b\n1,2\n")
+    with pytest.raises(sqlslice.DatabaseError, match="not a DuckDB database"):
+        sqlslice.connect(notes)
+    with duckdb.connect(path) as client:
+        client.execute(
+            "CREATE SCHEMA sales; CREATE TABLE sales.runs (x INT); UPDATE sqlslice.meta SET format_version = 9"
+        )
+    with pytest.raises(sqlslice.DatabaseError, match="not sqlslice's"):
+        sqlslice.connect(path, schema="sales")
+    with pytest.raises(sqlslice.DatabaseError, match="format version 9"):
+        sqlslice.connect(path)
+
+
+def test_a_second_writer_is_refused(path):
+    with sqlslice.connect(path) as first, sqlslice.connect(path) as second:
+        assert "is locked" in run_python("import sqlslice, sys; sqlslice.connect(sys.argv[1])", path).stderr
+        with pytest.raises(ZeroDivisionError), first.writing():
+            first.update(delete=[2])
+            with pytest.raises(sqlslice.DatabaseError, match="Another connection is writing"):
+                second.update(delete=[4])
+            raise ZeroDivisionError
+    assert_untouched(path)
+
+
+def test_ctrl_c_in_an_update_changes_nothing(path):
+    def interrupt(step, done):
+        if step == "Saving":
+            signal.raise_signal(signal.SIGINT)
+
+    with sqlslice.connect(path) as db:
+        with pytest.raises(KeyboardInterrupt), progress.watch(interrupt):
+            db.update(delete=[2, 4])
+        with pytest.raises(ZeroDivisionError), db.writing():
+            assert db.find().slices["size"].to_list() == [40]
+            raise ZeroDivisionError
+    assert_untouched(path)
+
+
+def test_a_kill_just_before_the_commit_changes_nothing(path):
+    code = """
+import logging, os, sys, sqlslice
+log = logging.getLogger("sqlslice.sql")
+log.setLevel(logging.DEBUG)
+log.addFilter(lambda record: "pruning_stats" in record.getMessage() and os.kill(os.getpid(), 9))
+sqlslice.connect(sys.argv[1]).update(delete=[2, 4])
+"""
+    assert run_python(code, path).returncode == -signal.SIGKILL
+    assert_untouched(path)
+
+
+@pytest.mark.parametrize("rows", [50_000, 500_000])
+def test_a_full_disk_changes_nothing(path, rows):
+    code = """
+import resource, sys, numpy, polars, sqlslice
+rows = int(sys.argv[2])
+added = polars.DataFrame({"id": range(100, 100 + rows), "a": "p", "error": numpy.random.default_rng(0).random(rows)})
+with sqlslice.connect(sys.argv[1]) as db:
+    resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000))
+    db.update(insert=added)
+"""
+    assert "LimitError: The disk is full" in run_python(code, path, rows).stderr
+    assert_untouched(path)
+
+
+def test_running_out_of_memory_changes_nothing(path):
+    added = pl.DataFrame({"id": range(100, 400_000), "a": "p", "error": 1.0})
+    with (
+        sqlslice.connect(path, memory_limit="3MB") as db,
+        pytest.raises(sqlslice.LimitError, match="Raise memory_limit"),
+    ):
+        db.update(insert=added)
+    assert_untouched(path)
+
+
+def test_importing_loads_no_extra():
+    code = "import sys, sqlslice; sqlslice.find, sqlslice.connect; print(*sys.modules)"
+    assert not {"pandas", "pyspark", "dash", "xgboost", "sklearn", "scipy"} & set(
+        run_python(code).stdout.split()
+    )

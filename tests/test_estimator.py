@@ -1,0 +1,104 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from sqlslice import SqlsliceError
+from sqlslice.estimator import Slicefinder
+from tests.oracle import Oracle
+
+
+@pytest.fixture
+def table():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "age": pd.cut(rng.uniform(0, 90, 600), [0, 30, 60, 90]),
+            "town": rng.choice(["x", "y", "z"], 600),
+            "kids": rng.choice([0, 1, np.nan], 600),
+        }
+    )
+    return X, ((X["age"] == pd.Interval(60, 90)) & X["kids"].isna()).to_numpy() * 1.0
+
+
+def test_top_slices_hold_the_original_values_and_nan(table):
+    X, errors = table
+    finder = Slicefinder().fit(X, errors)
+    [(age, town, kids)] = finder.top_slices_
+    assert (age, town) == (pd.Interval(60, 90), None)
+    assert np.isnan(kids)
+    assert finder.average_error_ == pytest.approx(errors.mean())
+    assert finder.top_slices_statistics_ == [
+        {
+            "slice_score": pytest.approx(0.2 * (1 / errors.mean() - 1)),
+            "sum_slice_error": errors.sum(),
+            "max_slice_error": 1,
+            "slice_size": errors.sum(),
+            "slice_average_error": 1,
+        }
+    ]
+
+
+def test_transform_matches_columns_by_name(table):
+    X, errors = table
+    finder = Slicefinder().fit(X, errors)
+    assert finder.transform(X[["kids", "town", "age"]]).tolist() == errors[:, None].tolist()
+    assert finder.get_slice(X, 0).shape == (errors.sum(), 3)
+    with pytest.raises(SqlsliceError, match="lacks the columns"):
+        finder.transform(X[["age", "town"]])
+
+
+@pytest.mark.parametrize("convert", [np.asarray, np.ndarray.tolist, pd.DataFrame, pl.DataFrame])
+def test_scores_equal_brute_force_and_a_share_rounds_down(convert):
+    rng = np.random.default_rng(1)
+    X, errors = rng.integers(0, 3, (205, 4)), rng.exponential(size=205)
+    finder = Slicefinder(alpha=1, k=5, max_l=3, min_sup=0.029).fit(convert(X), errors)
+    oracle = Oracle(pl.DataFrame(X).with_columns(error=errors))
+    expected = oracle.slices(k=5, alpha=1, min_support=5, ranges=False, distinct=False)
+    assert [row["slice_score"] for row in finder.top_slices_statistics_] == pytest.approx(
+        [e.score for e in expected]
+    )
+    assert np.array_equal(finder.transform(convert(X)).T, [each.mask for each in expected])
+
+
+def test_ties_with_the_last_slice_are_returned():
+    finder = Slicefinder(alpha=0.95, k=1, min_sup=1).fit([[0, "a"], [1, "b"], [1, "b"]], [1, 0, 0])
+    assert finder.top_slices_.tolist() == [[0, None], [None, "a"], [0, "a"]]
+    assert finder.get_feature_names_out().tolist() == ["slice_0", "slice_1", "slice_2"]
+
+
+def test_partial_fit_equals_fit_across_pickling(table):
+    X, errors = table
+    finder = Slicefinder(alpha=0.9, k=4, min_sup=0.02)
+    for rows in np.array_split(np.argsort(X["town"].to_numpy(), kind="stable"), 5):
+        finder.partial_fit(X.iloc[rows], errors[rows])
+        if len(rows) and rows[0] % 2:
+            finder = pickle.loads(pickle.dumps(finder))
+    whole = clone(finder).fit(X, errors)
+    assert finder.top_slices_statistics_ == whole.top_slices_statistics_
+    assert np.array_equal(pickle.loads(pickle.dumps(finder)).transform(X), whole.transform(X))
+
+
+def test_pipeline_with_pandas_output(table):
+    X, errors = table
+    pipeline = make_pipeline(FunctionTransformer(feature_names_out="one-to-one"), Slicefinder())
+    output = pipeline.set_output(transform="pandas").fit_transform(X, errors)
+    assert output["slice_0"].tolist() == errors.tolist()
+
+
+def test_misuse_gets_clear_errors(table):
+    X, errors = table
+    with pytest.raises(NotFittedError):
+        Slicefinder().transform(X)
+    with pytest.raises(ValueError, match="600 numbers"):
+        Slicefinder().fit(X, errors[:5])
+    with pytest.raises(ValueError, match="alpha is 2"):
+        Slicefinder(alpha=2).fit(X, errors)
+    with pytest.raises(ValueError, match="No slice was found"):
+        Slicefinder().fit(X, errors * 0).transform(X)
