@@ -1,0 +1,92 @@
+"""Which columns a loop uses, in which types, and what is predicted."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from sqlslice.bins.columns import Column
+from sqlslice.errors import DataError, OptionError, suggest
+from sqlslice.loop.task import Task
+from sqlslice.readers import Extract, ReadOptions, open_data
+from sqlslice.store.session import Session
+from sqlslice.tailoring.columns import RESERVED, spelling
+
+_KINDS = {"integer": "number", "float": "number", "time": "date", "boolean": "category", "text": "category"}
+
+
+@dataclass(frozen=True)
+class Layout:
+    types: dict[str, str]  # of the features, the target and the id
+    kinds: dict[str, str]  # of the features
+    target: str
+    id: str | None
+
+    @property
+    def content(self) -> dict[str, str]:
+        """The columns that a model sees or predicts."""
+        return {name: self.types[name] for name in (*self.kinds, self.target)}
+
+    @contextmanager
+    def opened(
+        self, session: Session, data: object, reading: ReadOptions, needed: Sequence[str]
+    ) -> Iterator[Extract]:
+        """Any data in these types."""
+        with open_data(session, data, reading, named=needed, types=self.types) as extract:
+            for name in needed:
+                _spelled(name, extract.types)
+            yield extract
+
+
+def choose_layout(task: Task, found: Mapping[str, str], note: Callable[[str], None]) -> Layout:
+    """The training rows settle it, so that no test row has a say."""
+    found = dict(found)
+    target = _spelled(task.target, found)
+    key = None if task.id is None else _spelled(task.id, found)
+    declared: Mapping[str, str] = task.features or _usable(found, (target, key), note)
+    kinds = {_spelled(name, found): kind for name, kind in declared.items()}
+    if target in kinds or target == key:
+        raise OptionError(f"The target {target!r} is also a feature or the id. Give it one role.")
+    if not kinds:
+        raise DataError("There is no column to learn from. Add features to the data.")
+    for name in (*kinds, target):
+        if Column(name, found[name]).family is None:
+            raise DataError(f"The column {name!r} is of type {found[name]}; expected numbers, text or dates.")
+    kinds = {name: _kind(name, found) if kind == "auto" else kind for name, kind in kinds.items()}
+    types = {name: _sql_type(Column(name, found[name]), kind) for name, kind in kinds.items()}
+    is_number = task.problem == "regression" or task.loss in ("squared", "absolute")
+    types[target] = _sql_type(Column(target, found[target]), "number" if is_number else "category")
+    if key is not None:
+        types.setdefault(key, "BIGINT" if Column(key, found[key]).family == "integer" else found[key])
+    if reserved := [name for name in types if name.lower().startswith(RESERVED)]:
+        raise DataError(f"The columns {reserved} start with {RESERVED!r}, which sqlslice uses. Rename them.")
+    return Layout(types, kinds, target, key)
+
+
+def _usable(
+    found: dict[str, str], roles: Sequence[str | None], note: Callable[[str], None]
+) -> dict[str, str]:
+    names = [name for name in found if name not in roles]
+    if nested := [name for name in names if Column(name, found[name]).family is None]:
+        note(f"The columns {nested} hold no numbers, text or dates, and are left out.")
+    return {name: "auto" for name in names if name not in nested}
+
+
+def _spelled(name: str, found: dict[str, str]) -> str:
+    if own := spelling(name, found):
+        return own
+    raise DataError(f"There is no column {name!r}. {suggest(name, found)}")
+
+
+def _kind(name: str, found: dict[str, str]) -> str:
+    return _KINDS[str(Column(name, found[name]).family)]
+
+
+def _sql_type(column: Column, kind: str) -> str:
+    """Wide enough for rows that are bought later."""
+    if kind == "date":
+        return column.sql_type if column.family == "time" else "TIMESTAMP"
+    if kind == "category" and column.family in ("integer", "boolean"):
+        return "BIGINT" if column.family == "integer" else "BOOLEAN"
+    if column.sql_type == "INTERVAL":
+        return "INTERVAL"
+    return "DOUBLE" if kind == "number" or column.is_number else "VARCHAR"

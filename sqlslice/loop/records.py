@@ -1,0 +1,122 @@
+"""Reads and writes the loop's tables."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from sqlslice import tailoring
+from sqlslice.database import Database
+from sqlslice.errors import DataError
+from sqlslice.loop.setup import Setup
+from sqlslice.loop.task import Task
+from sqlslice.result import Result
+from sqlslice.tailoring import Purchase
+from sqlslice.tailoring.ledger import DRAWS
+from sqlslice.tailoring.request import amount
+
+
+class Round(NamedTuple):
+    number: int
+    run_id: int | None  # its search
+    measured: bool  # the slice tables are up to date
+    bought: bool  # rows for the next round are paid for
+
+
+class Records:
+    def __init__(self, db: Database, setup: Setup, task: Task) -> None:
+        self._db, self._session, self._setup, self._task = db, db.session, setup, task
+        self._layout = setup.layout
+
+    def latest(self) -> Round | None:
+        return next((Round(*row) for row in self._session.rows("loop/latest")), None)
+
+    def inputs(self, number: int) -> pl.DataFrame:
+        """All rows of a round, as a model reads them."""
+        values = {"layout": self._layout, "round": number, "problem": self._setup.problem}
+        return pl.DataFrame(self._session.arrow("loop/inputs", stored=True, **values))
+
+    def add_round(self, number: int, losses: pl.DataFrame, trees: bytes | None, codebook: str | None) -> None:
+        if not losses["loss"].is_finite().all():
+            raise DataError(
+                "The model's predictions are not all finite. Check its parameters and the target."
+            )
+        model = pl.DataFrame(
+            {"trees": [trees], "codebook": [codebook]}, {"trees": pl.Binary, "codebook": pl.String}
+        )
+        tables = {"sqlslice_losses": losses.to_arrow(), "sqlslice_model": model.to_arrow()}
+        self._session.run("loop/add_round", tables, round=number)
+
+    def model(self, number: int) -> tuple[Any, ...]:
+        return self._select("loop_models", ["trees", "codebook"], f"round = {number}")[0]
+
+    def hand_over(self, number: int) -> Result | None:
+        """Give the search a round's losses. After the first time that is an update, which has a result."""
+        task, layout = self._task, self._layout
+        values = {"layout": layout, "round": number, "part": task.search_on}
+        if (since := self._last_searched()) is None:
+            self._db.load(
+                query=self._session.render("loop/searched_rows", since=-1, **values),
+                error="sqlslice_loss",
+                id="sqlslice_row",
+                features=list(layout.kinds),
+                categorical=[name for name, kind in layout.kinds.items() if kind == "category"],
+                **{key: getattr(task, key) for key in ("bins", "binning", "borders")},
+            )
+            return None
+        new = self._session.arrow("loop/searched_rows", since=since, **values)
+        errors = self._session.arrow("loop/searched_losses", since=since, **values)
+        return self._db.update(insert=new if len(new) else None, errors=errors)
+
+    def note_search(self, latest: Round, result: Result) -> None:
+        """Once a round has bought rows, it keeps the slices that it bought them for."""
+        if not (latest.bought and latest.run_id):
+            self._session.run("loop/note_search", round=latest.number, run_id=result.run_id)
+
+    def measure(self) -> None:
+        if (latest := self.latest()) and not latest.measured:
+            with self._db.writing():
+                self._session.run("loop/list_slices", searched=self._last_searched() is not None)
+                self._session.run("loop/measure", slices=self._select("loop_slices", ["slice", '"where"']))
+
+    def measured(self, table: str, *order: str) -> pl.DataFrame:
+        self.measure()
+        return self._db.table(table).sort(*order)
+
+    def quotas(self, number: int, found: dict[str, int]) -> dict[str, int]:
+        changed = dict(self._select("loop_quotas", ['"where"', "wanted"], f"round = {number}"))
+        return {where: changed.get(where, rows) for where, rows in (found | self._task.quotas.extra).items()}
+
+    def want(self, number: int, quotas: Mapping[str, int]) -> None:
+        rows = pl.DataFrame(list(quotas.items()), {"where": pl.String, "wanted": pl.Int64}, orient="row")
+        self._session.run("loop/want", {"sqlslice_quotas": rows.to_arrow()}, round=number)
+
+    @staticmethod
+    def key(number: int) -> str:
+        return f"round {number}"
+
+    def spent(self) -> Fraction:
+        lines = self._select("loop_purchases", ["price", "drawn"])
+        return sum((amount("price", price) * drawn for price, drawn in lines), Fraction(0))
+
+    def add_purchase(self, number: int, purchase: Purchase) -> None:
+        notes = pl.DataFrame({"note": purchase.notes}, {"note": pl.String})
+        values = {"layout": self._layout, "by_content": self._setup.by_content}
+        tables = {"sqlslice_notes": notes.to_arrow()}
+        self._session.run("loop/add_purchase", tables, round=number, key=self.key(number), **values)
+
+    def purchase(self, number: int) -> Purchase:
+        purchase = tailoring.purchases(self._db, self.key(number))
+        return replace(purchase, draws=purchase.draws.select(*DRAWS), notes=self.notes(number))
+
+    def notes(self, number: int) -> list[str]:
+        return [note for (note,) in self._select("loop_notes", ["note"], f"round = {int(number)}")]
+
+    def _last_searched(self) -> int | None:
+        return self._select("loop_models", ["max(round)"], "run_id IS NOT NULL")[0][0]
+
+    def _select(self, table: str, columns: list[str], condition: str | None = None) -> list[tuple[Any, ...]]:
+        relation = f"{self._session.schema}.{table}"
+        return self._session.rows("store/select", relation=relation, columns=columns, condition=condition)

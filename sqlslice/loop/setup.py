@@ -1,0 +1,140 @@
+"""Copies a task's rows into the database, or checks that the database is this task's."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from sqlslice import progress
+from sqlslice.database import Database
+from sqlslice.errors import DatabaseError, DataError, OptionError, suggest
+from sqlslice.loop.layout import Layout, choose_layout
+from sqlslice.loop.models import Learner
+from sqlslice.loop.task import LOSSES, PARTS, Task
+from sqlslice.readers import ReadOptions, open_data
+from sqlslice.store.session import Session
+from sqlslice.tailoring.columns import spelling
+
+# With these changed, the rounds could not be compared with each other.
+FIXED_KEYS = (
+    *("target", "features", "id", "problem", "loss", "bins", "binning", "borders"),
+    *("search_on", "seed", "warm_start", "xgboost"),
+)
+MAX_WHOLE_CLASSES = 20
+# If more of the rows than this have a twin by chance, equal values are no sign of a copy.
+MAX_TWINS = 0.05
+_START_ANEW = "Undo the change to resume, or give another database to start anew."
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the first start settled."""
+
+    layout: Layout
+    problem: str
+    loss: str
+    by_content: bool  # rows with equal values are copies even if their ids differ
+    notes: list[str]
+
+
+def set_up(db: Database, task: Task, learner: Learner) -> Setup:
+    fixed = {key: getattr(task, key) for key in FIXED_KEYS} | {"estimator": learner.description}
+    fixed = json.loads(json.dumps(fixed, default=str))
+    with db.writing():
+        tables = [name for (name,) in db.session.rows("loop/tables")]
+        if "loop_task" in tables:
+            return _resume(db.session, task, fixed)
+        if set(tables) - {"meta"}:
+            raise DatabaseError(
+                "The database already holds sqlslice data that is no loop's. Give the loop another database."
+            )
+        setup = _start(db.session, task, learner)
+        stored = pl.DataFrame({"fixed": json.dumps(fixed), "setup": json.dumps(asdict(setup))})
+        db.session.run("state/write", {"new_rows": stored.to_arrow()}, table="loop_task", replace=True)
+        return setup
+
+
+def _start(session: Session, task: Task, learner: Learner) -> Setup:
+    notes: list[str] = []
+    reading = ReadOptions(**task.train.reading)
+    with _blamed_on("train"), open_data(session, task.train.location, reading, named=[task.target]) as first:
+        layout = choose_layout(task, first.types, notes.append)
+    _check_binned_columns(task, layout)
+    session.run("loop/create_tables", layout=layout)
+    for part in PARTS:
+        with _part(session, task, part, layout, notes) as values:
+            [(every, labelled, _)] = session.rows("loop/checksum", **values)
+            if not labelled:
+                raise DataError(f"It has no row with a value in {layout.target!r}. Check the extract.")
+            if every > labelled:
+                notes.append(f"{every - labelled:,} {part} rows have no {layout.target!r}, and are left out.")
+            session.run("loop/store_part", part=part, **values)
+    [(twins, labels, whole)] = session.rows("loop/survey", layout=layout)
+    problem = _problem(task, learner, layout, whole and labels <= MAX_WHOLE_CLASSES)
+    loss = task.loss or ("zero-one" if problem == "classification" and not learner.gives_odds else None)
+    setup = Setup(layout, problem, loss or LOSSES[problem][0], layout.id is None or twins <= MAX_TWINS, notes)
+    learner.check(setup.problem, setup.loss)
+    if task.problem is None:
+        notes.append(f"The problem is {problem}, with the {setup.loss} loss; problem and loss choose others.")
+    notes += [
+        f"{count:,} {part} rows are also among the training rows, so the {part} loss may be too low."
+        for part, count in session.rows("loop/overlap", layout=layout, by_content=setup.by_content)
+    ]
+    return setup
+
+
+def _resume(session: Session, task: Task, fixed: dict[str, Any]) -> Setup:
+    [(before, stored)] = session.rows("store/select", relation=f"{session.schema}.loop_task")
+    if changed := [key for key, value in json.loads(before).items() if fixed[key] != value]:
+        raise OptionError(
+            f"The database holds a loop that was started with another {' and '.join(changed)}. {_START_ANEW}"
+        )
+    setup = Setup(**json.loads(stored))
+    setup = replace(setup, layout=Layout(**json.loads(stored)["layout"]))
+    for part in PARTS:
+        kept = f"({session.render('loop/first_rows', part=part)})"
+        with _part(session, task, part, setup.layout, []) as values:
+            [now], [then] = (session.rows("loop/checksum", **values | v) for v in ({}, {"relation": kept}))
+        if now[1:] != then[1:]:
+            raise DataError(f"The {part} rows are not those that this loop was started with. {_START_ANEW}")
+    return setup
+
+
+@contextmanager
+def _part(session: Session, task: Task, part: str, layout: Layout, notes: list[str]) -> Iterator[Any]:
+    progress.report(f"Reading the {part} rows")
+    data = getattr(task, part)
+    reading = ReadOptions(**data.reading)
+    with _blamed_on(part), layout.opened(session, data.location, reading, list(layout.types)) as extract:
+        notes += [f"{part}: {note}" for note in extract.notes]
+        yield {"layout": layout, "relation": extract.relation, "found": extract.types}
+
+
+@contextmanager
+def _blamed_on(part: str) -> Iterator[None]:
+    try:
+        yield
+    except (DataError, DatabaseError) as error:
+        raise DataError(f"The {part} data cannot be used. {error}") from None
+
+
+def _check_binned_columns(task: Task, layout: Layout) -> None:
+    for key in ("bins", "binning", "borders"):
+        for name in given if isinstance(given := getattr(task, key), dict) else ():
+            if not spelling(name, layout.kinds):
+                raise OptionError(f"{key} names {name!r}, which is no feature. {suggest(name, layout.kinds)}")
+
+
+def _problem(task: Task, learner: Learner, layout: Layout, few_whole_numbers: bool) -> str:
+    is_number = layout.types[layout.target] in ("DOUBLE", "BIGINT")
+    of_loss = next((problem for problem, losses in LOSSES.items() if task.loss in losses), None)
+    guess = "regression" if is_number and not few_whole_numbers else "classification"
+    problem = task.problem or learner.problem or of_loss or guess
+    if of_loss not in (None, problem):
+        raise OptionError(f"loss is {task.loss!r}; for {problem}, expected {' or '.join(LOSSES[problem])}.")
+    if problem == "regression" and layout.types[layout.target] == "VARCHAR":
+        raise DataError(f"The target {layout.target!r} holds text; regression needs numbers.")
+    return problem

@@ -1,0 +1,263 @@
+"""The loop: train, find, look, buy. Each step is one transaction, and all state is in the database."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from typing import Any, Self
+
+import polars as pl
+
+from sqlslice import progress, tailoring
+from sqlslice.database import Database, connect
+from sqlslice.errors import OptionError
+from sqlslice.loop.market import offers
+from sqlslice.loop.models import EstimatorLearner, Learner, Model
+from sqlslice.loop.records import Records, Round
+from sqlslice.loop.setup import set_up
+from sqlslice.loop.task import Task, read_task
+from sqlslice.options import SearchOptions, split_options
+from sqlslice.result import Result
+from sqlslice.store.connection import MEMORY, Location
+from sqlslice.tailoring import STRATEGIES, Preview, Purchase
+from sqlslice.tailoring.request import Request, amount
+
+Quotas = Mapping[str, int]
+
+
+class _NothingDrawn(Exception):
+    """Takes back an empty purchase, so that the round can still have a real one."""
+
+
+class Loop:
+    """A task and its database. Round 0 is the first model; each purchase and training makes one more.
+
+    `database` replaces the task's own. `estimator` replaces XGBoost, and with `encode=False` it receives
+    the features as a pandas frame.
+    """
+
+    def __init__(
+        self,
+        task: Task | str | os.PathLike[str],
+        database: Database | Location | None = None,
+        estimator: Any = None,
+        encode: bool | None = None,
+    ) -> None:
+        if not isinstance(task, Task | str | os.PathLike):
+            raise OptionError(f"task is a {type(task).__name__}; expected a Task or the path of a task file.")
+        self.task = task = task if isinstance(task, Task) else read_task(task)
+        self._learner = Learner(task) if estimator is None else EstimatorLearner(task, estimator, encode)
+        with ExitStack() as resources:
+            if not isinstance(database, Database):
+                database = resources.enter_context(connect(database or task.database or MEMORY))
+            self.db, self._setup = database, set_up(database, task, self._learner)
+            self._resources = resources.pop_all()
+        self._records = Records(self.db, self._setup, task)
+        self.problem, self.loss, self.notes = self._setup.problem, self._setup.loss, self._setup.notes
+        self.stopped: str | None = None  # why `run` ended
+
+    @property
+    def round(self) -> int | None:
+        """The number of the latest model."""
+        return latest.number if (latest := self._records.latest()) else None
+
+    @property
+    def next_step(self) -> str:
+        """One of train, find and buy."""
+        latest = self._records.latest()
+        return "train" if latest is None or latest.bought else "find" if latest.run_id is None else "buy"
+
+    @property
+    def spent(self) -> float:
+        return float(self._records.spent())
+
+    @property
+    def allowance(self) -> float | None:
+        """The most that the next purchase may cost."""
+        budget, limits = self.task.budget, [self.task.round_budget]
+        if budget is not None:
+            limits.append(float(max(amount("budget", budget) - self._records.spent(), 0)))
+        return min((limit for limit in limits if limit is not None), default=None)
+
+    def train(self) -> int:
+        """Fit the next model, unless the latest has seen every training row. Returns its round."""
+        with self.db.writing():
+            latest = self._records.latest()
+            if latest and not latest.bought:
+                return latest.number
+            number = latest.number + 1 if latest else 0
+            progress.report(f"Training the model of round {number}")
+            earlier = self.model() if latest and self.task.warm_start else None
+            rows = self._records.inputs(number)
+            model = self._fit(rows, earlier)
+            progress.report("Measuring losses")
+            losses = rows.select("sqlslice_row").with_columns(loss=model.losses(rows, self.loss))
+            self._records.add_round(number, losses, *self._learner.dump(model))
+            self.measure()
+            return number
+
+    def find(self, **options: Any) -> Result:
+        """Find the latest model's worst slices, and follow them through all rounds."""
+        with self.db.writing():
+            result = self.search(**options)
+            self.measure()
+            return result
+
+    def search(self, **options: Any) -> Result:
+        """The first half of `find`, for trying options quickly. They go over the task's."""
+        options = self.task.search | options
+        [wanted] = split_options(options, SearchOptions)
+        with self.db.writing():
+            latest = self._trained()
+            result = None if latest.run_id else self._records.hand_over(latest.number)
+            if result is None or self.db.dataset().last_search != wanted:
+                result = self.db.find(**options)
+            self._records.note_search(latest, result)
+            return result
+
+    def measure(self) -> None:
+        """The second half of `find`: bring `loop_slices` and `loop_slice_losses` up to date."""
+        self._records.measure()
+
+    def quotas(self) -> dict[str, int]:
+        """The rows wanted for each slice of this round's search, and the task's extra quotas."""
+        latest = self._searched()
+        found = dict.fromkeys(self.db.result(latest.run_id).slices["where"], self.task.quotas.rows)
+        return self._records.quotas(latest.number, found)
+
+    def want(self, quotas: Quotas) -> None:
+        """Change the rows wanted for some of this round's `quotas()`; 0 buys none."""
+        Request(quotas)
+        with self.db.writing():
+            for unknown in quotas.keys() - self.quotas().keys():
+                raise OptionError(f"{unknown!r} is none of this round's slices. Take one from quotas().")
+            self._records.want(self._searched().number, quotas)
+
+    def preview(self, quotas: Quotas | None = None) -> Preview:
+        """Each quota's share in each source, and the least expected cost. Nothing is spent."""
+        quotas = self._wanted(quotas)
+        with offers(self.db.session, self._setup, self.task.sources) as (sources, _):
+            return tailoring.preview(quotas, sources, self.db, columns=self._setup.layout.types)
+
+    def simulate(self, strategies: Sequence[str] = STRATEGIES, quotas: Quotas | None = None) -> pl.DataFrame:
+        """What `buy` would draw and pay with each strategy. Nothing is spent."""
+        quotas, columns = self._wanted(quotas), self._setup.layout.types
+        with offers(self.db.session, self._setup, self.task.sources) as (sources, _):
+            progress.report("Simulating")
+            return tailoring.simulate(
+                quotas, sources, strategies, self.allowance, self.task.seed, self.db, columns=columns
+            )
+
+    def buy(
+        self, quotas: Quotas | None = None, strategy: str | None = None, budget: float | None = None
+    ) -> Purchase:
+        """Buy rows and add them to the training rows. A round buys once: a second call returns that purchase.
+
+        `budget` can only lower the task's limits.
+        """
+        with suppress(_NothingDrawn), self.db.writing():
+            latest = self._trained()
+            if latest.bought:
+                return self._records.purchase(latest.number + 1)
+            limits = [self.allowance, None if budget is None else float(amount("budget", budget))]
+            limit = min((each for each in limits if each is not None), default=None)
+            purchase = self._acquire(latest.number + 1, self._wanted(quotas), strategy, limit)
+            if not purchase.draws["drawn"].sum():
+                raise _NothingDrawn
+            self._records.add_purchase(latest.number + 1, purchase)
+        return purchase
+
+    def steps(self) -> Iterator[str]:
+        """Do what is left of the task's rounds, and yield each step's name when it is stored."""
+        self.stopped = None
+        while True:
+            step = self.next_step
+            if step == "buy":
+                self.measure()
+                self.stopped = self._buy_or_say_why_not()
+                if self.stopped:
+                    return
+            else:
+                getattr(self, step)()
+            yield step
+
+    def run(self) -> pl.DataFrame:
+        """Do what is left of the task's rounds, and return `rounds()`."""
+        for _ in self.steps():
+            pass
+        return self.rounds()
+
+    def rounds(self) -> pl.DataFrame:
+        """For each round: the losses, the worst slice's gap, and what was bought for it."""
+        return self._records.measured("loop_rounds", "round")
+
+    def slices(self) -> pl.DataFrame:
+        """For each slice found so far and each round, earlier ones too: its rows and losses."""
+        return self._records.measured("loop_slice_losses", "slice", "round")
+
+    def purchases(self) -> pl.DataFrame:
+        """For each round and source: the rows drawn, kept and added, and their cost."""
+        return self.db.table("loop_purchases").sort("round", maintain_order=True)
+
+    def purchase(self, round: int) -> Purchase:
+        """What was bought for a round, with its unmet quotas and notes."""
+        return self._records.purchase(round)
+
+    def model(self, round: int | None = None) -> Model:
+        """The model of a round, by default the latest. A scikit-learn estimator is fitted again."""
+        latest = self._trained().number
+        if round is not None and round not in range(latest + 1):
+            raise OptionError(f"round is {round!r}; the rounds go from 0 to {latest}.")
+        number = latest if round is None else int(round)
+        trees, codebook = self._records.model(number)
+        if trees is None:
+            return self._fit(self._records.inputs(number), None)
+        return self._learner.restore(self._setup.layout, trees, codebook)
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _fit(self, rows: pl.DataFrame, earlier: Model | None) -> Model:
+        return self._learner.fit(
+            rows.filter(sqlslice_part="train"), self._setup.layout, self.problem, earlier
+        )
+
+    def _acquire(self, number: int, quotas: Quotas, strategy: str | None, limit: float | None) -> Purchase:
+        terms: dict[str, Any] = {"key": self._records.key(number), "columns": self._setup.layout.types}
+        with offers(self.db.session, self._setup, self.task.sources) as (sources, notes):
+            purchase = tailoring.acquire(
+                quotas, sources, strategy or self.task.strategy, limit, self.task.seed, self.db, **terms
+            )
+        return replace(purchase, notes=[*notes, *purchase.notes])
+
+    def _buy_or_say_why_not(self) -> str | None:
+        if self._trained().number >= self.task.rounds:
+            return "All rounds are done. Raise rounds to go on."
+        if not self._wanted(None):
+            return "No slice is left to buy rows for. Loosen the search options, or raise the quotas."
+        purchase = self.buy()
+        if purchase.draws["drawn"].sum():
+            return None
+        allowance = self.allowance
+        if allowance is not None and allowance < min(seller.cost for seller in self.task.sources):
+            return "The budget is spent. Raise it to go on."
+        return " ".join(["Nothing more can be bought.", *purchase.notes])
+
+    def _wanted(self, quotas: Quotas | None) -> Quotas:
+        return {where: rows for where, rows in self.quotas().items() if rows} if quotas is None else quotas
+
+    def _trained(self) -> Round:
+        if latest := self._records.latest():
+            return latest
+        raise OptionError("There is no model yet. Train one first.")
+
+    def _searched(self) -> Round:
+        if (latest := self._trained()).run_id is None:
+            raise OptionError(f"The model of round {latest.number} has no slices yet. Find them first.")
+        return latest

@@ -1,0 +1,205 @@
+"""What a loop is to do: the task file, and the same from Python."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from sqlslice.errors import OptionError, suggest
+from sqlslice.options import DEFAULT_BINS, DataOptions, SearchOptions, split_options
+from sqlslice.readers import ReadOptions
+from sqlslice.tailoring import Source
+from sqlslice.tailoring.request import MAX_WANTED, Request
+
+PARTS = ("train", "validation", "test")
+LOSSES = {"regression": ("squared", "absolute"), "classification": ("log", "zero-one")}
+
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Wanted = Annotated[int, Field(ge=0, le=MAX_WANTED)]
+
+
+class Section(BaseModel):
+    # Inputs stay out of messages, since one may be a connection string.
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, hide_input_in_errors=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, Mapping) else ():
+            if key not in cls.model_fields:
+                raise OptionError(f"there is no key {key!r}. {suggest(str(key), cls.model_fields)}")
+        return given
+
+
+class Data(Section):
+    """Where rows are. `env` names an environment variable that holds a connection string or a path."""
+
+    data: Any = Field(None, repr=False)
+    env: str | None = None
+    table: str | None = None
+    query: str | None = None
+    sheet: str | int | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    header_line: int | None = None
+    encoding: str | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.env is not None and self.data is not None:
+            raise OptionError("both data and env are given; give one of them.")
+        if self.env is not None and not self.env.isidentifier():
+            raise OptionError("env must be the name of an environment variable, such as WAREHOUSE_URL.")
+        if self.env is not None and not os.environ.get(self.env):
+            raise OptionError(f"the environment variable {self.env} is not set. Set it and start again.")
+        ReadOptions(**self.reading)
+        if self.location is None and not (self.table or self.query):
+            raise OptionError("no rows are named. Give data (a path), env, table or query.")
+        return self
+
+    @property
+    def location(self) -> Any:
+        return os.environ.get(self.env) if self.env else self.data
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        return {option.name: getattr(self, option.name) for option in fields(ReadOptions)}
+
+
+class Seller(Data):
+    """A source of rows, with its price."""
+
+    name: str
+    cost: Amount = 1.0
+    id: str | None = None
+    filterable: bool = False
+
+    @model_validator(mode="after")
+    def _check_source(self) -> Self:
+        self.source()
+        return self
+
+    def source(self) -> Source:
+        return Source(self.location, self.name, self.cost, self.id, self.filterable, **self.reading)
+
+
+class Quotas(Section):
+    rows: Wanted = 500
+    extra: dict[str, Wanted] = {}
+
+
+class Task(Section):
+    """The keys of a task file, as keyword arguments. docs/loop.md lists them."""
+
+    target: str
+    train: Data
+    validation: Data
+    test: Data
+    sources: list[Seller] = Field(min_length=1)
+    features: dict[str, Literal["number", "category", "date", "auto"]] | None = Field(None, min_length=1)
+    id: str | None = None
+    problem: Literal["regression", "classification"] | None = None
+    loss: Literal["squared", "absolute", "log", "zero-one"] | None = None
+    bins: int | dict[str, int] = DEFAULT_BINS
+    binning: str | dict[str, str] = "quantile"
+    borders: dict[str, list[Any]] = {}
+    search_on: Literal["validation", "train"] = "validation"
+    search: dict[str, Any] = {}
+    quotas: Quotas = Quotas()
+    strategy: str = "lp"
+    budget: Amount | None = None
+    round_budget: Amount | None = None
+    rounds: int = Field(3, ge=0)
+    seed: int = Field(0, ge=0, lt=2**32)
+    warm_start: bool = False
+    xgboost: dict[str, bool | int | float | str] = {}
+    database: Path | None = Field(None, strict=False)
+
+    def __init__(self, /, **keys: Any) -> None:
+        try:
+            super().__init__(**keys)
+        except ValidationError as error:
+            raise OptionError(_first_problem(error)) from None
+
+    @field_validator(*PARTS, mode="before")
+    @classmethod
+    def _bare_data(cls, given: Any) -> Any:
+        return given if isinstance(given, dict | Data) else {"data": given}
+
+    @field_validator("features", mode="before")
+    @classmethod
+    def _bare_names(cls, given: Any) -> Any:
+        return dict.fromkeys(map(str, given), "auto") if isinstance(given, list | tuple) else given
+
+    @field_validator("sources", mode="before")
+    @classmethod
+    def _from_sources(cls, given: Any) -> Any:
+        if not isinstance(given, list | tuple):
+            return given
+        return [_keys(each, n) if isinstance(each, Source) else each for n, each in enumerate(given, 1)]
+
+    @field_validator("search")
+    @classmethod
+    def _check_search(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if given.get("max_level") == "unlimited":  # TOML has no None
+            given = given | {"max_level": None}
+        split_options(given, SearchOptions)
+        return given
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        DataOptions(error="loss", bins=self.bins, binning=self.binning, borders=self.borders)
+        Request(self.quotas.extra, self.strategy)
+        names = [seller.name for seller in self.sources]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise OptionError(f"two sources are named {twice[0]!r}. Give each a name of its own.")
+        return self
+
+
+def read_task(path: str | os.PathLike[str]) -> Task:
+    """Read a TOML task file. Its paths are relative to it, and its database is beside it unless it names one."""
+    path = Path(path).expanduser()
+    try:
+        keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise OptionError(f"The task file {path} cannot be read: {error.strerror}. Check the path.") from None
+    except ValueError as error:
+        raise OptionError(f"{path} is not a TOML task file: {error}. Correct it.") from None
+    folder = path.absolute().parent
+    keys.setdefault("database", path.with_suffix(".duckdb").name)
+    for key in keys.keys() & {*PARTS, "sources", "database"}:
+        keys[key] = _anchored(keys[key], folder)
+    try:
+        return Task(**keys)
+    except OptionError as error:
+        raise OptionError(f"{path}: {error}") from None
+
+
+def _anchored(value: Any, folder: Path) -> Any:
+    if isinstance(value, list):
+        return [_anchored(each, folder) for each in value]
+    if isinstance(value, dict) and "data" in value:
+        return value | {"data": _anchored(value["data"], folder)}
+    if isinstance(value, str) and value and not Source(value).address:
+        return str(folder / Path(value).expanduser())
+    return value
+
+
+def _keys(source: Source, position: int) -> dict[str, Any]:
+    own = {name: getattr(source, name) for name in ("data", "cost", "id", "filterable")}
+    return {"name": source.name or f"source {position}", **own, **vars(source.options)}
+
+
+def _first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    where = ".".join(str(part + 1 if isinstance(part, int) else part) for part in problem["loc"])
+    if problem["type"] == "missing":
+        return f"The task lacks the key {where!r}. Add it."
+    if problem["type"] == "value_error":
+        return f"In {repr(where) if where else 'the task'}, {problem['ctx']['error']}"
+    return f"The key {where!r} is wrong. {problem['msg']}."
