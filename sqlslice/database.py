@@ -1,7 +1,7 @@
 """A database that holds rows, the state of their search, and its history."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,18 +12,21 @@ from sqlslice import progress
 from sqlslice.compare import Check, check_slices, diff_runs
 from sqlslice.engines.bench import Bench
 from sqlslice.engines.rows import Rows
-from sqlslice.errors import DatabaseError, suggest
+from sqlslice.errors import DatabaseError, OptionError, suggest
 from sqlslice.options import STRATEGIES, DataOptions, SearchOptions, checked_strategies, split_options
 from sqlslice.readers import ReadOptions, from_connection
 from sqlslice.result import Result
 from sqlslice.runs import Run, last_run, read_result
 from sqlslice.search.levels import Mode
 from sqlslice.searching import search_dataset
+from sqlslice.spark.storage import Place, Storage
+from sqlslice.spark.table import SparkTable
 from sqlslice.state.dataset import Dataset, fit_dataset
-from sqlslice.state.inputs import open_change, open_first
+from sqlslice.state.inputs import is_spark, open_change, open_first
 from sqlslice.state.local_table import LocalTable
 from sqlslice.state.refresh import refresh
 from sqlslice.state.stored_dataset import StoredDataset
+from sqlslice.state.table import Table
 from sqlslice.store.connection import MEMORY, Location, open_session
 from sqlslice.store.schema import claim_schema, inspect_schema
 from sqlslice.store.session import StatementError, unique_name
@@ -55,12 +58,20 @@ class Database:
             self.close()
             raise
         self.read_only, self._claimed = read_only or standing.read_only, standing.claimed
+        self._storage = Storage(self.session, lasting=not self.read_only)
+        if self._theirs is None or self.read_only:
+            self._resources.callback(self._storage.clear)
 
-    def load(self, data: object = None, *, replace: bool = False, **options: Any) -> None:
-        """Store rows and fit bins to them. Without `data`, `table` or `query` reads from this database."""
+    def load(
+        self, data: object = None, *, replace: bool = False, storage: Place | None = None, **options: Any
+    ) -> None:
+        """Store rows and fit bins to them. Without `data`, `table` or `query` reads from this database.
+
+        The rows of a Spark DataFrame are kept as Parquet under `storage`, a folder or URI.
+        """
         reading, data_options = split_options(options, ReadOptions, DataOptions)
         with self._transaction(write=not self.read_only):
-            if self._stored_dataset() and (self.read_only or not replace):
+            if (earlier := self._stored_dataset()) and (self.read_only or not replace):
                 advice = (
                     "Open it for writing, and pass" if self.read_only else "Use update to change it, or pass"
                 )
@@ -69,12 +80,15 @@ class Database:
                 )
             if data is None and self._theirs is not None:
                 data, reading = from_connection(self._theirs, reading)
-            with open_first(self.session, data, reading, data_options) as (extract, data_options):
+            self._storage.watch(earlier.location if earlier else None)
+            table = self._new_table(data, storage)
+            with open_first(self.session, data, reading, data_options, table.opener) as (
+                extract,
+                data_options,
+            ):
                 progress.report("Storing rows")
-                relation = f"temp.main.{unique_name('loaded')}" if self.read_only else None
-                table = LocalTable(self.session, self._bench, extract.types, relation)
-                table.fill(extract, data_options.id)
-            dataset, rows = fit_dataset(data_options, extract.types, table.rows)
+                rows_where = table.fill(extract, data_options.id)
+            dataset, rows = fit_dataset(data_options, extract.types, rows_where)
             dataset.notes[:0], dataset.reading = extract.notes, extract.settled
             if self.read_only:
                 self._unstored = dataset
@@ -105,18 +119,18 @@ class Database:
     ) -> Result:
         """Change rows or errors and repeat the last search, all or nothing.
 
-        `strategies` are the exact ways of reusing state that are switched on, and `options` say how to read files.
+        `strategies` are the exact ways of reusing state that are on, and `options` say how to read files.
         """
         [reading] = split_options(options, ReadOptions)
         mode = Mode(stores=True, approximate=bool(approximate), strategies=checked_strategies(strategies))
         with self.writing():
             dataset, run = self.dataset(), Run("update", last_run(self.session)[0] + 1)
-            table = LocalTable(self.session, self._bench, dataset.types)
+            table = self._table_of(dataset)
             with (
-                open_change(self.session, dataset, reading, insert, delete, errors) as change,
+                open_change(self.session, dataset, reading, insert, delete, errors, table.opener) as change,
                 table.changed(change, dataset, run.run_id) as delta,
             ):
-                rows = table.rows(dataset.condition)
+                rows = table.rows(dataset)
                 self._rows, run.tally = (dataset, rows), delta.tally
                 notes = change.notes + refresh(dataset, delta, rows)
             return self._search_and_store(run, dataset, dataset.last_search, mode, notes)
@@ -143,6 +157,11 @@ class Database:
     def slice_rows(self, rank: int = 1) -> pl.DataFrame:
         """The stored rows of a slice of the last search."""
         relation, condition = f"{self.session.schema}.data", self.result().where(rank)
+        if self.dataset().location:
+            raise DatabaseError(
+                "The rows are in Spark, and sqlslice does not bring them here. Select them there; in "
+                f"DuckDB's SQL the slice is: {condition}"
+            )
         return pl.DataFrame(self.session.arrow("store/select", relation=relation, condition=condition))
 
     def table(self, name: str) -> pl.DataFrame:
@@ -167,7 +186,8 @@ class Database:
         if dataset := self._unstored or self._stored_dataset():
             return dataset
         raise DatabaseError(
-            f"The schema {self._schema!r} holds no data yet. Load some first, with load or `sqlslice find --db`."
+            f"The schema {self._schema!r} holds no data yet. Load some first, with load or "
+            "`sqlslice find --db`."
         )
 
     @contextmanager
@@ -214,6 +234,11 @@ class Database:
             raise
         finally:
             self._in_transaction = False
+            if write and self._storage.watching:
+                # Only the database knows for sure whether the commit went through.
+                with suppress(DatabaseError):
+                    committed = self._stored_dataset()
+                    self._storage.sweep(committed.location if committed else None)
 
     def _is_claimed(self) -> bool:
         self._claimed = self._claimed or inspect_schema(self.session, self._schema).claimed
@@ -222,17 +247,28 @@ class Database:
     def _stored_dataset(self) -> Dataset | None:
         return self._stored.read() if self._is_claimed() else None
 
+    def _new_table(self, data: object, storage: Place | None) -> Table:
+        if is_spark(data):
+            return SparkTable(self.session, self._bench, self._storage, storage)
+        if storage is not None:
+            raise OptionError(
+                "storage is for a Spark DataFrame; other data is kept in the database. Leave it out."
+            )
+        return LocalTable(
+            self.session, self._bench, f"temp.main.{unique_name('loaded')}" if self.read_only else None
+        )
+
+    def _table_of(self, dataset: Dataset) -> Table:
+        if dataset.location:
+            return SparkTable(self.session, self._bench, self._storage)
+        return LocalTable(self.session, self._bench)
+
     def _rows_of(self, dataset: Dataset) -> Rows:
         if self._rows is None or self._rows[0] is not dataset:
-            self._rows = (
-                dataset,
-                LocalTable(self.session, self._bench, dataset.types).rows(
-                    dataset.condition, dataset.lattice.rows
-                ),
-            )
+            self._rows = dataset, self._table_of(dataset).rows(dataset, dataset.lattice.rows)
         return self._rows[1]
 
-    def _store_first(self, dataset: Dataset, table: LocalTable) -> None:
+    def _store_first(self, dataset: Dataset, table: Table) -> None:
         self.session.run("state/create_tables")
         dataset.load_id = last_run(self.session)[1] + 1
         table.publish(dataset)

@@ -1,11 +1,9 @@
 """Searches a dataset, and searches data without keeping anything."""
 
 from contextlib import ExitStack
-from functools import partial
 from typing import Any
 
 from sqlslice.engines.bench import Bench
-from sqlslice.engines.local import LocalRows
 from sqlslice.engines.rows import Rows
 from sqlslice.listing import as_result
 from sqlslice.options import DataOptions, SearchOptions, split_options
@@ -13,9 +11,11 @@ from sqlslice.readers import ReadOptions
 from sqlslice.result import Result
 from sqlslice.search.levels import Mode
 from sqlslice.search.run import search
+from sqlslice.spark.storage import Storage
+from sqlslice.spark.table import SparkTable
 from sqlslice.state.dataset import Dataset, fit_dataset
-from sqlslice.state.inputs import open_first
-from sqlslice.state.local_table import check_ids
+from sqlslice.state.inputs import is_spark, open_first
+from sqlslice.state.local_table import LocalTable
 from sqlslice.store.connection import scratch_session
 
 
@@ -39,8 +39,8 @@ def find(
 ) -> Result:
     """Find the slices of `data` with the highest errors, and keep nothing.
 
-    `data` is a path, a frame or a relation. Give `error`, or `label` and `prediction`; docs/reference.md
-    lists the other options.
+    `data` is a path, a frame (also of Spark) or a relation. Give `error`, or `label` and `prediction`;
+    docs/reference.md lists the other options.
 
     >>> import sqlslice, sqlslice.demo
     >>> result = sqlslice.find(sqlslice.demo.flights(), label="arr_delay", prediction="predicted_delay", k=3)
@@ -50,14 +50,16 @@ def find(
     reading, data_options, search_options = split_options(options, ReadOptions, DataOptions, SearchOptions)
     with ExitStack() as stack:
         session = stack.enter_context(scratch_session(memory_limit, threads))
-        extract, data_options = stack.enter_context(open_first(session, data, reading, data_options))
-        relation = extract.relation
-        if extract.costly:
-            relation = stack.enter_context(session.temporary("store/select", relation=relation))
-        if data_options.id is not None:
-            check_ids(session, relation, data_options.id, "rows")
         bench = stack.enter_context(Bench(session.sibling()))
+        table = (
+            SparkTable(session, bench, Storage(session, lasting=False))
+            if is_spark(data)
+            else LocalTable(session, bench)
+        )
+        extract, data_options = stack.enter_context(
+            open_first(session, data, reading, data_options, table.opener)
+        )
         dataset, rows = fit_dataset(
-            data_options, extract.types, partial(LocalRows, session, bench, relation, extract.types)
+            data_options, extract.types, table.borrow(extract, data_options.id, stack)
         )
         return search_dataset(dataset, rows, search_options, Mode(), extract.notes)

@@ -13,7 +13,7 @@ from sqlslice.bins.columns import Column
 from sqlslice.engines.bench import Bench
 from sqlslice.engines.binned import Binned, Encoder
 from sqlslice.engines.rows import Answer, Question, Survey
-from sqlslice.store.session import Session, translated
+from sqlslice.store.session import Session, Tables, translated
 
 
 def rows_per_chunk(types: Mapping[str, str], chunk_bytes: int) -> int:
@@ -80,7 +80,7 @@ class LocalRows:
 
     def _whole(self, columns: list[str]) -> pa.Table:
         if unread := [column for column in dict.fromkeys(columns) if column not in self._columns]:
-            table = self._session.arrow("store/select", columns=_named(unread), **self._source)
+            table = select_columns(self._session, unread, None, **self._source)
             self._columns.update(zip(unread, table.columns, strict=True))
         return pa.Table.from_arrays([self._columns[column] for column in columns], columns)
 
@@ -110,6 +110,11 @@ class LocalRows:
         if self._spill is not None:
             self._spill.close()
         self._encoder = self._binned = self._spill = None
+
+
+def select_columns(session: Session, columns: list[str], tables: Tables | None, **source: object) -> pa.Table:
+    """The values of SQL expressions, for a `relation` and its `condition`."""
+    return session.arrow("store/select", tables, columns=_named(columns), **source)
 
 
 def _named(columns: list[str]) -> list[str]:

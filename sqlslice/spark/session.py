@@ -88,8 +88,8 @@ def translated(action: str, advice: str = "Spark's log has the details.") -> Ite
 def _explanation(action: str, report: str, advice: str) -> str:
     if missing := re.search(r"No module named '(\w+)", report):
         return (
-            f"Spark's executors lack the Python package {missing[1]!r}. Install sqlslice, in this version and "
-            "with its spark extra, in the Python that they run, or set PYSPARK_PYTHON to one that has it."
+            f"Spark's executors lack the Python package {missing[1]!r}. Install sqlslice, in this version "
+            "and with its spark extra, in the Python that they run, or set PYSPARK_PYTHON to one that has it."
         )
     # Of a Python traceback or a chain of Java causes, the last exception says most.
     causes = re.findall(r"^(?:Caused by: |: )?[\w.]+(?:Error|Exception): (.+)", report, re.MULTILINE)

@@ -1,7 +1,8 @@
 """Opens what a user passes to load and update, and checks it against the stored columns."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -18,6 +19,9 @@ from sqlslice.state.dataset import Dataset
 from sqlslice.store.session import Session
 from sqlslice.store.templates import identifier
 
+# Takes the arguments of `open_data`.
+Opener = Callable[..., AbstractContextManager[Extract]]
+
 
 @dataclass(frozen=True)
 class Change:
@@ -29,19 +33,35 @@ class Change:
     notes: list[str] = field(default_factory=list)
 
 
+def is_spark(data: object) -> bool:
+    # A library that is not loaded cannot have made the data.
+    return (spark := sys.modules.get("pyspark.sql")) is not None and isinstance(data, spark.DataFrame)
+
+
+def open_local(
+    session: Session, data: object, reading: ReadOptions, **wanted: Any
+) -> AbstractContextManager[Extract]:
+    if is_spark(data):
+        raise DataError(
+            "The data is a Spark DataFrame, which only find, load and updates of rows loaded from Spark "
+            "take. Write it to Parquet and give that path, or, if it is small, pass its toArrow()."
+        )
+    return open_data(session, data, reading, **wanted)
+
+
 @contextmanager
 def open_first(
-    session: Session, data: object, reading: ReadOptions, options: DataOptions
+    session: Session, data: object, reading: ReadOptions, options: DataOptions, opener: Opener = open_local
 ) -> Iterator[tuple[Extract, DataOptions]]:
     """The data to load, and the options in its spelling."""
     if data is None and not (reading.table or reading.query):
         raise OptionError("No data was given; expected a path, a frame, or a table or query of the database.")
-    with open_data(session, data, reading, named=options.roles) as extract:
+    with opener(session, data, reading, named=options.roles) as extract:
         options = respell(options, extract.types)
         # A later model may give fractions where this one gave whole numbers.
         scores = [name for name in (options.error, options.prediction) if name is not None]
         widened = {name: "DOUBLE" for name in scores if Column(name, extract.types[name]).is_number}
-        yield _projected(session, extract, extract.types | widened), options
+        yield projected(session, extract, extract.types | widened), options
 
 
 @contextmanager
@@ -52,9 +72,10 @@ def open_later(
     reading: ReadOptions,
     needed: Sequence[str],
     purpose: str,
+    opener: Opener = open_local,
 ) -> Iterator[Extract]:
     """Data with the stored types that has at least the needed columns."""
-    with open_data(
+    with opener(
         session, data, reading, named=needed, types=dataset.types, fallback=dataset.reading
     ) as extract:
         for name in needed:
@@ -65,7 +86,13 @@ def open_later(
 
 @contextmanager
 def open_change(
-    session: Session, dataset: Dataset, reading: ReadOptions, insert: object, delete: object, errors: object
+    session: Session,
+    dataset: Dataset,
+    reading: ReadOptions,
+    insert: object,
+    delete: object,
+    errors: object,
+    opener: Opener = open_local,
 ) -> Iterator[Change]:
     options, types, change = dataset.options, dataset.types, Change()
     if options.id is None and (delete is not None or errors is not None):
@@ -77,16 +104,16 @@ def open_change(
     with ExitStack() as stack:
 
         def opened(data: object, needed: Sequence[str], purpose: str) -> Extract:
-            return stack.enter_context(open_later(session, dataset, data, reading, needed, purpose))
+            return stack.enter_context(open_later(session, dataset, data, reading, needed, purpose, opener))
 
         if delete is not None:
             extract = opened(_as_data(delete, key[0]), key, "the ids to delete")
-            change = replace(change, delete=_projected(session, extract, {key[0]: types[key[0]]}))
+            change = replace(change, delete=projected(session, extract, {key[0]: types[key[0]]}))
         if insert is not None:
             extract = opened(
                 insert, needed_columns(dataset), "which inserted rows need, as the loaded ones have it"
             )
-            change = replace(change, insert=_projected(session, extract, types))
+            change = replace(change, insert=projected(session, extract, types))
             if extra := [name for name in extract.types if name not in types]:
                 change.notes.append(
                     f"The loaded data has no column {', '.join(map(repr, extra))}, so it was not stored."
@@ -95,7 +122,7 @@ def open_change(
             needed = [*key, str(options.prediction if options.error is None else options.error)]
             extract = opened(errors, needed, "which new errors need")
             given = {name: types[name] for name in options.roles if name in extract.types}
-            change = replace(change, errors=_projected(session, extract, given))
+            change = replace(change, errors=projected(session, extract, given))
         yield change
 
 
@@ -106,7 +133,7 @@ def needed_columns(dataset: Dataset) -> list[str]:
     return list(dict.fromkeys([*dataset.options.roles, *(feature.name for feature in dataset.features)]))
 
 
-def _projected(session: Session, extract: Extract, types: Mapping[str, str]) -> Extract:
+def projected(session: Session, extract: Extract, types: Mapping[str, str]) -> Extract:
     """These columns in this order, with NULL for those that the data lacks."""
     if list(extract.types.items()) == list(types.items()):
         return extract
@@ -122,6 +149,8 @@ def _projected(session: Session, extract: Extract, types: Mapping[str, str]) -> 
 
 def _as_data(ids: Any, key: str) -> object:
     """A list of ids as a frame; any other data as it is."""
+    if is_spark(ids):
+        return ids
     if isinstance(ids, int | np.integer):
         ids = [ids]
     if isinstance(ids, list | tuple | set | frozenset | range):

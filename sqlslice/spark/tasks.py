@@ -1,0 +1,141 @@
+"""What runs on executors: chunks of a partition go through an in-process DuckDB, and answers are merged."""
+
+import itertools
+import pickle
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, reduce
+from typing import Any
+
+import pyarrow as pa
+
+from sqlslice.engines.bench import Bench
+from sqlslice.engines.binned import Encoder
+from sqlslice.engines.local import select_columns
+from sqlslice.engines.rows import Question, Survey
+from sqlslice.errors import SqlsliceError
+from sqlslice.store.connection import open_session
+
+# Tasks hand each other pickled objects, each with the number of the partition that it stems from.
+PARCELS = "part int, parcel binary"
+CHUNK_BYTES = 128 << 20
+_MEMORY_LIMIT = "1GB"
+
+Batches = Iterator[pa.RecordBatch]
+Merge = Callable[[Any, Any], Any]
+
+
+@cache
+def worker_bench() -> Bench:
+    """Spark gives each task one core, and keeps its Python process for the next task."""
+    return Bench(open_session(memory_limit=_MEMORY_LIMIT, threads=1))
+
+
+@dataclass(frozen=True)
+class Scan:
+    """How to read a partition: the user's names for its columns, and which rows count."""
+
+    names: list[str]
+    condition: str | None
+    chunk_rows: int
+    time_zone: str
+
+    def chunks(self, batches: Batches) -> Iterator[pa.Table]:
+        worker_bench().session.run("store/settings", settings={"TimeZone": self.time_zone})
+        held: list[pa.RecordBatch] = []
+        rows = 0
+        for batch in batches:
+            for start in range(0, len(batch), self.chunk_rows):
+                piece = batch.slice(start, self.chunk_rows)
+                if rows + len(piece) > self.chunk_rows:
+                    yield pa.Table.from_batches(held).rename_columns(self.names)
+                    held, rows = [], 0
+                held.append(piece)
+                rows += len(piece)
+        if held:
+            yield pa.Table.from_batches(held).rename_columns(self.names)
+
+    def select(self, batches: Batches, columns: list[str]) -> Iterator[pa.Table]:
+        """The values of SQL expressions, in chunks that are not empty."""
+        session, source = worker_bench().session, {"relation": "chunk", "condition": self.condition}
+        for chunk in self.chunks(batches):
+            if len(values := select_columns(session, columns, {"chunk": chunk}, **source)):
+                yield values
+
+
+def count_rows(scan: Scan, batches: Batches) -> Iterator[dict[int, int]]:
+    yield {_partition(): sum(map(len, scan.select(batches, ["true"])))}
+
+
+def answer_survey(
+    scan: Scan, survey: Survey[Any], first_rows: dict[int, int], batches: Batches
+) -> Iterator[Any]:
+    first_row = first_rows.get(_partition(), 0)
+    for chunk in scan.select(batches, survey.columns):
+        yield survey.answer(chunk, first_row, 1)
+        first_row += len(chunk)
+
+
+def answer_question(question: Question[Any], batches: Batches) -> Iterator[Any]:
+    bench = worker_bench()
+    for _, chunk in _unpacked(batches):
+        yield chunk if isinstance(chunk, SqlsliceError) else question.answer(chunk, bench)
+        bench.kept = None
+
+
+def bin_rows(scan: Scan, encoder: Encoder, token: str, batches: Batches) -> Batches:
+    """The token keeps Spark from sharing one cache between two plans that are released apart."""
+    chunks = (encoder.encode(chunk, 1) for chunk in scan.select(batches, encoder.columns))
+    for chunk in _until_failure(chunks, batches):
+        yield _parcel(_partition(), chunk)
+
+
+def answer_partition(answers: Callable[[Batches], Iterator[Any]], merge: Merge, batches: Batches) -> Batches:
+    for answer in merged(_until_failure(answers(batches), batches), merge):
+        yield _parcel(_partition(), answer)
+
+
+def merge_groups(merge: Merge, batches: Batches) -> Batches:
+    """One answer for each run of parcels with the same number."""
+    for part, parcels in itertools.groupby(_unpacked(batches), lambda parcel: parcel[0]):
+        for answer in merged((answer for _, answer in parcels), merge):
+            yield _parcel(part, answer)
+
+
+def merged(answers: Iterable[Any], merge: Merge) -> list[Any]:
+    """A list of the one merged answer, which is the first error if there is any; empty without answers."""
+
+    def merge_unless_failed(first: Any, second: Any) -> Any:
+        errors = [answer for answer in (first, second) if isinstance(answer, SqlsliceError)]
+        return errors[0] if errors else merge(first, second)
+
+    rest = iter(answers)
+    return [reduce(merge_unless_failed, rest, first) for first in itertools.islice(rest, 1)]
+
+
+def _until_failure(values: Iterator[Any], batches: Batches) -> Iterator[Any]:
+    """An error travels as a value. Raised, it would be retried and then reach the driver as text."""
+    try:
+        yield from values
+    except SqlsliceError as error:
+        deque(batches, maxlen=0)  # Spark discards a worker that leaves input unread
+        yield error
+
+
+def _parcel(part: int, content: object) -> pa.RecordBatch:
+    columns = [pa.array([part], pa.int32()), pa.array([pickle.dumps(content, protocol=5)], pa.binary())]
+    return pa.record_batch(columns, ["part", "parcel"])
+
+
+def _unpacked(batches: Batches) -> Iterator[tuple[int, Any]]:
+    for batch in batches:
+        for part, parcel in zip(batch["part"], batch["parcel"], strict=True):
+            yield part.as_py(), pickle.loads(parcel.as_buffer())
+
+
+def _partition() -> int:
+    from pyspark import TaskContext
+
+    context = TaskContext.get()
+    return context.partitionId() if context else 0
