@@ -5,6 +5,8 @@ from typing import Any
 
 import polars as pl
 
+from sqlslice.display.html import render_html
+from sqlslice.display.slices import as_text
 from sqlslice.errors import DataError, OptionError
 from sqlslice.readers import ReadOptions, open_data
 from sqlslice.store.connection import scratch_session
@@ -23,6 +25,12 @@ class Result:
     error_share: float  # of all error, in the rows of any listed slice
     run_id: int | None = None  # None if nothing was stored
     column_types: dict[str, str] = field(default_factory=dict, repr=False)
+
+    def __repr__(self) -> str:
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        return render_html("notebook", result=self)
 
     def where(self, rank: int = 1) -> str:
         """The SQL condition of the slice with this rank."""

@@ -1,3 +1,6 @@
 """Measures listed slices elsewhere: in another run, or on other data."""
 
-Check = check_slices = diff_runs = None
+from sqlslice.compare.check import Check, check_slices
+from sqlslice.compare.diff import diff_runs
+
+__all__ = ["Check", "check_slices", "diff_runs"]

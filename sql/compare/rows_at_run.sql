@@ -1,0 +1,24 @@
+-- Rebuilds some columns and the error of the rows as they were at a run, by undoing all later changes.
+WITH later AS NOT MATERIALIZED (SELECT * FROM {{ schema }}.deltas WHERE run_id > {{ run_id }})
+{% if id is none %}
+SELECT * FROM {{ current }}
+EXCEPT ALL
+SELECT {% for name in columns %}"row".{{ name | identifier }}, {% endfor %}error FROM later
+{% else %}
+, first_change AS (
+    -- In one run, deletes come first, then inserts, then new errors. An insert has no previous error.
+    SELECT id, arg_min_null(previous_error, 3 * run_id + list_position(['delete', 'insert', 'rescore'], operation)) AS error
+    FROM later GROUP BY id
+), first_delete AS (
+    SELECT {% for name in columns %}"row".{{ name | identifier }}{{ ", " if not loop.last }}{% endfor %}
+
+    FROM later WHERE operation = 'delete'
+    QUALIFY run_id = min(run_id) OVER (PARTITION BY later.id)
+), candidates AS (
+    SELECT * FROM {{ current }} ANTI JOIN first_delete USING ({{ id | identifier }})
+    UNION ALL BY NAME
+    SELECT * FROM first_delete
+)
+SELECT r.* REPLACE (CASE WHEN c.id IS NULL THEN r.sqlslice_error ELSE c.error END AS sqlslice_error)
+FROM candidates AS r LEFT JOIN first_change AS c ON r.{{ id | identifier }} = c.id
+{% endif %}

@@ -1,0 +1,74 @@
+"""Results go to standard output in the chosen format; all else goes to standard error."""
+
+import shutil
+import sys
+import textwrap
+from typing import TYPE_CHECKING, Literal
+
+from sqlslice.cli.options import Format
+from sqlslice.display.slices import with_predicates
+from sqlslice.display.text import visible, visible_lines
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from sqlslice.compare import Check
+    from sqlslice.result import Result
+
+
+def tell(message: str, wrap: bool = True) -> None:
+    lines = visible_lines(message).split("\n")
+    if wrap and sys.stderr.isatty():
+        width = shutil.get_terminal_size().columns
+        lines = [textwrap.fill(line, width, break_long_words=False, break_on_hyphens=False) for line in lines]
+    sys.stdout.flush()
+    print(*lines, sep="\n", file=sys.stderr)
+
+
+def result(found: "Result", format: Format) -> None:
+    from sqlslice.cli import formats
+
+    if format is Format.json:
+        totals = ("rows", "error_mean", "exact", "error_share", "run_id", "notes")
+        formats.write_object(
+            {name: getattr(found, name) for name in totals} | {"slices": with_predicates(found)}
+        )
+    elif format is Format.csv:
+        formats.write_csv(found.slices)
+    else:
+        from sqlslice.cli import tables
+
+        tables.result(found)
+    _notes(found.notes)
+
+
+def check(checked: "Check", format: Format) -> None:
+    from sqlslice.cli import formats
+
+    if format is Format.json:
+        formats.write_object(vars(checked) | {"passed": checked.passed, "slices": checked.slices.to_dicts()})
+    elif format is Format.csv:
+        formats.write_csv(checked.slices)
+    else:
+        from sqlslice.cli import tables
+
+        tables.check(checked)
+    _notes(checked.notes)
+
+
+def frame(rows: "pl.DataFrame", format: Format, table: Literal["history", "diff", "rows"]) -> None:
+    from sqlslice.cli import formats
+
+    if format is Format.json:
+        formats.write_json(rows)
+    elif format is Format.csv:
+        formats.write_csv(rows)
+    else:
+        from sqlslice.cli import tables
+
+        {"history": tables.history, "diff": tables.diff, "rows": tables.rows}[table](rows)
+
+
+def _notes(notes: list[str]) -> None:
+    for note in notes:
+        tell(f"Note: {visible(note)}")

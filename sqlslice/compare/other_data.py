@@ -1,0 +1,138 @@
+"""Opens other data as the stored rows were opened: the same types, filter and loss."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from sqlslice.compare.measure import with_errors
+from sqlslice.engines.bench import Bench
+from sqlslice.engines.local import LocalRows
+from sqlslice.engines.rows import Rows
+from sqlslice.errors import DataError
+from sqlslice.ingest.loss import choose_loss
+from sqlslice.ingest.names import find_column, respell
+from sqlslice.options import DataOptions, split_options
+from sqlslice.readers import Extract, ReadOptions, open_data
+from sqlslice.state.dataset import Dataset, RowsWhere, all_of
+from sqlslice.store.session import Session, StatementError
+from sqlslice.store.templates import identifier
+
+_ROLES = ("error", "label", "prediction")
+
+
+@dataclass
+class ErrorOptions:
+    """Where the errors of another model come from. What is not given is as it was at load."""
+
+    error: str | None = None
+    label: str | None = None
+    prediction: str | None = None
+    loss: str | None = None
+    positive: object = None
+    threshold: float | None = None
+
+
+class OtherData(NamedTuple):
+    relation: str  # for `measure`
+    rows: int
+    error_mean: float
+    notes: list[str]
+
+
+@contextmanager
+def open_other(
+    session: Session, dataset: Dataset, data: object, features: list[str], options: Mapping[str, Any]
+) -> Iterator[OtherData]:
+    reading, given = split_options(options, ReadOptions, ErrorOptions)
+    plan = _Plan(dataset, given, features)
+    with ExitStack() as stack:
+        extract = stack.enter_context(
+            open_data(
+                session, data, reading, named=list(plan.needed), types=plan.types, fallback=dataset.reading
+            )
+        )
+        columns, types = plan.projection(extract)
+        relation = f"({session.render('store/select', columns=columns, relation=extract.relation)})"
+        if extract.costly:
+            relation = stack.enter_context(session.temporary("store/select", relation=relation))
+        bench = stack.enter_context(Bench(session.sibling()))
+        rows_where, notes = partial(LocalRows, session, bench, relation, types), list(extract.notes)
+        other = plan.dataset(types, rows_where, notes.append)
+        totals = other.check_errors(_rows_that_count(rows_where, other.condition), whole_table=True)
+        scored = with_errors(session, relation, features, other.loss.sql, other.condition)
+        yield OtherData(scored, totals.rows, totals.total / totals.rows, notes)
+
+
+class _Plan:
+    """Which columns to read. Another model's columns take the stored names, so the stored loss applies."""
+
+    def __init__(self, stored: Dataset, options: ErrorOptions, features: list[str]) -> None:
+        given = {name: value for name, value in vars(options).items() if value is not None}
+        roles = {role: name for role in _ROLES if (name := getattr(stored.options, role)) is not None}
+        self._stored, self._keeps_loss = stored, given.keys() <= roles.keys()
+        self._sources = {roles[role]: str(given[role]) for role in given if role in roles}
+        self._options = replace(stored.options, id=None) if self._keeps_loss else _merged(stored, given)
+        self._purposes = dict.fromkeys(features, "which a slice uses")
+        self._purposes |= dict.fromkeys(self._options.roles, "which the errors come from")
+        if stored.loss.condition and self._options.label is None:
+            self._purposes[roles["label"]] = f"which tells the rows that can have a {stored.loss.name} error"
+        if not self._keeps_loss:
+            self._sources = {}
+        # A column whose name the filter holds may be read by it. DuckDB tells if one is missing.
+        text = (stored.options.filter or "").casefold()
+        self._optional = [name for name in stored.types if identifier(name)[1:-1].casefold() in text]
+
+    @property
+    def needed(self) -> dict[str, str]:
+        return {self._source(name): purpose for name, purpose in self._purposes.items()}
+
+    @property
+    def types(self) -> dict[str, str]:
+        known = self._stored.types
+        return {
+            self._source(name): known[name] for name in (*self._optional, *self._purposes) if name in known
+        }
+
+    def projection(self, extract: Extract) -> tuple[list[str], dict[str, str]]:
+        found = {name: self._source(name) for name in self._optional if self._source(name) in extract.types}
+        for name, purpose in self._purposes.items():
+            found[name] = find_column(self._source(name), extract.types, purpose)
+        columns = [f"{identifier(source)} AS {identifier(name)}" for name, source in found.items()]
+        return columns, {name: extract.types[source] for name, source in found.items()}
+
+    def dataset(self, types: dict[str, str], rows_where: RowsWhere, note: Callable[[str], None]) -> Dataset:
+        options, loss = self._options, self._stored.loss
+        if not self._keeps_loss:
+            options = respell(options, types)
+            chosen = choose_loss(options, types, _rows_that_count(rows_where, all_of(options.filter)), note)
+            loss = chosen if options.error is None else replace(chosen, condition=loss.condition)
+        return Dataset(options, types, loss, [], [], [])
+
+    def _source(self, name: str) -> str:
+        return self._sources.get(name, name)
+
+
+def _merged(stored: Dataset, given: dict[str, Any]) -> DataOptions:
+    kept = {name: getattr(stored.options, name) for name in ("label", "prediction", "positive", "threshold")}
+    inherited = {} if "error" in given else kept | {"loss": stored.loss.name}
+    return DataOptions(**(inherited | given), filter=stored.options.filter)
+
+
+def _rows_that_count(rows_where: RowsWhere, condition: str | None) -> Rows:
+    shown = " ".join((condition or "").split())
+    try:
+        if len(rows := rows_where(condition)):
+            return rows
+    except StatementError as error:
+        if not condition:
+            raise
+        raise DataError(
+            f"The stored filter {shown} does not apply to this data; give it the columns that the filter "
+            f"reads. DuckDB says: {error.reason}"
+        ) from error
+    raise DataError(
+        f"The data has no rows{f' that meet {shown}' if condition else ''}; expected one row per prediction. "
+        "Check the extract."
+    )

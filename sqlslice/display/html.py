@@ -1,0 +1,31 @@
+"""Renders the HTML templates, in which every value is escaped."""
+
+from functools import cache
+
+import jinja2
+
+from sqlslice.display import slices, text
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("sqlslice.display"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    filters = (text.visible, text.count, text.counted, text.number, text.times, text.share, text.chance)
+    environment.filters.update({function.__name__: function for function in filters})
+    environment.globals.update(
+        headline=slices.headline,
+        by_confidence=slices.by_confidence,
+        legend=slices.LEGEND,
+        unconfirmed=slices.UNCONFIRMED,
+    )
+    return environment
+
+
+def render_html(template: str, **values: object) -> str:
+    return _environment().get_template(f"{template}.html").render(values)

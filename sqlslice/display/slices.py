@@ -1,0 +1,68 @@
+"""A list of slices, arranged for reading."""
+
+from typing import TYPE_CHECKING, Any, Protocol
+
+from sqlslice.display.text import counted, number, share, times, visible
+
+if TYPE_CHECKING:
+    import polars as pl
+
+UNCONFIRMED = "Unconfirmed: may be chance"
+LEGEND = (
+    "Lift is a slice's mean error over that of all rows. Without is the lift if that predicate is dropped."
+)
+
+
+class Listing(Protocol):
+    """The part of a Result that is shown."""
+
+    @property
+    def slices(self) -> "pl.DataFrame": ...
+    @property
+    def contributions(self) -> "pl.DataFrame": ...
+    @property
+    def rows(self) -> int: ...
+    @property
+    def error_mean(self) -> float: ...
+    @property
+    def error_share(self) -> float: ...
+    @property
+    def exact(self) -> bool: ...
+    @property
+    def notes(self) -> list[str]: ...
+
+
+def headline(result: Listing) -> str:
+    found, whole = (
+        len(result.slices),
+        f"{counted(result.rows, 'row')}, mean error {number(result.error_mean)}",
+    )
+    listed = (
+        f"{counted(found, 'slice')} {'holds' if found == 1 else 'hold'} {share(result.error_share)} of all error"
+        if found
+        else "No slices found"
+    )
+    return f"{listed} ({whole}{'' if result.exact else '; approximate'})"
+
+
+def with_predicates(result: Listing) -> list[dict[str, Any]]:
+    """The slices in rank order, each with its rows of `contributions` as `predicates`."""
+    slices = {row["rank"]: row | {"predicates": []} for row in result.slices.to_dicts()}
+    for predicate in result.contributions.to_dicts():
+        slices[predicate.pop("rank")]["predicates"].append(predicate)
+    return list(slices.values())
+
+
+def by_confidence(result: Listing) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """The significant slices, and the others."""
+    slices = with_predicates(result)
+    return [row for row in slices if row["significant"]], [row for row in slices if not row["significant"]]
+
+
+def as_text(result: Listing) -> str:
+    lines = [
+        f"{row['rank']:>3}. {row['description']}: {counted(row['size'], 'row')}, lift {times(row['lift'])}"
+        + ("" if row["significant"] else " (unconfirmed)")
+        for row in result.slices.to_dicts()
+    ]
+    return "\n".join(map(visible, [headline(result), *lines, *(f"Note: {note}" for note in result.notes)]))
