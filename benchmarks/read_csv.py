@@ -21,6 +21,7 @@ BYTES_PER_ROW = 73
 
 def write_file(path: Path, megabytes: float) -> None:
     with scratch_session() as session:
+        session.run("store/settings", settings={"enable_progress_bar": False})
         session.run("readers/benchmark_file", path=str(path), rows=int(megabytes * 1e6 / BYTES_PER_ROW))
 
 
@@ -41,6 +42,7 @@ def read(reader: str, path: Path, memory_limit: str) -> tuple[float, float]:
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         session = open_session(Path(folder, "target.duckdb"), memory_limit=memory_limit)
         with session.connection:
+            session.run("store/settings", settings={"enable_progress_bar": False})
             start = time.perf_counter()
             READERS[reader](session, path)
             seconds = time.perf_counter() - start

@@ -10,6 +10,7 @@ from sqlslice.store.session import Session
 _SAMPLE_CELLS = 100_000
 _SAMPLE_ROWS = 50
 _MAX_EXPRESSIONS = 200
+_ONLY_TEXT = {"text", "leading_zero", "with_symbol"}
 _ANYWHERE = ("empty row", "repeated header")
 
 # Types that a quick test can confirm for a whole column: the shapes that they allow, and need.
@@ -56,22 +57,35 @@ def take_census(
     censuses = _count_shapes(session, source, columns, limit)
     guesses = {name: kind for name, census in censuses.items() if (kind := _plain_type(census))}
     progress.report(f"Checking the values of {source.name}")
+    # One word, or one leading zero, makes a column text whatever follows; a refusal, though, counts them all.
+    undecided = [
+        name
+        for name, census in censuses.items()
+        if name not in guesses and (request.target(name) or not _ONLY_TEXT & set(census.shapes))
+    ]
+    if _is_clean(source, censuses, guesses, limit):
+        return replace(source, padded=False), censuses | _count_shapes(session, source, undecided, None)
     groups = grouped(guesses)
     ((rows, padding, *confirmed),) = session.rows(
         "readers/confirm", source=source, guesses=guesses, groups=groups
     )
-    doubtful = {name for names, holds in zip(groups, confirmed, strict=False) if not holds for name in names}
+    doubtful = [name for names, holds in zip(groups, confirmed, strict=False) if not holds for name in names]
     if padding:
         source = _without_padding(request, session, source)
+        undecided = [name for name in columns if name not in guesses]
     elif rows <= limit:
         return source, censuses
-    recount = [
-        name
-        for name, census in censuses.items()
-        if name in doubtful
-        or (name not in guesses and (padding or "text" not in census.shapes or request.target(name)))
-    ]
-    return source, censuses | _count_shapes(session, source, recount, None)
+    return source, censuses | _count_shapes(session, source, [*doubtful, *undecided], None)
+
+
+def _is_clean(source: Source, censuses: dict[str, Census], guesses: dict[str, str], sampled: int) -> bool:
+    """Try the quickest proof, if there are more rows than were sampled."""
+    if source.is_clean is None or len(source.types) > _MAX_EXPRESSIONS:
+        return False
+    filled = next(
+        (name for name in guesses if censuses[name].total(set(censuses[name].shapes)) == sampled), None
+    )
+    return filled is not None and source.is_clean(source.types | guesses, filled)
 
 
 def grouped(treatments: Mapping[str, Hashable]) -> list[list[str]]:

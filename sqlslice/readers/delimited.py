@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sqlslice.errors import DataError, LimitError, OptionError, SqlsliceError
+from sqlslice.readers.clean_lines import is_clean
 from sqlslice.readers.header import HEAD_ROWS, column_names, filled, find_header, matches
 from sqlslice.readers.plain_text import TextFile, exact_path
 from sqlslice.readers.source import MAX_ROW_BYTES, Request, Source, counted, shown
@@ -36,7 +37,7 @@ class Layout:
 
 def read_delimited(request: Request, path: Path, careful: bool = False) -> Source:
     """Unless `careful`, a file that starts cleanly is read in place, and a bad line fails its first scan."""
-    file = TextFile.at(path, request.options.encoding)
+    file = TextFile.at(request, path)
     layout = _layout(request, file)
     names = column_names(request, layout.rows, layout.header, str(path), f"line {layout.header_line}")
     in_place = file.native and layout.header_end == 1 and not careful
@@ -53,11 +54,16 @@ def read_delimited(request: Request, path: Path, careful: bool = False) -> Sourc
         bad_lines = "ignore_errors" if skipped else None
         return f"(\n{request.session.render('readers/csv', **scan, types=types, bad_lines=bad_lines)}\n)"
 
+    def lines_are_clean(types: Mapping[str, str], filled_column: str) -> bool:
+        ((threads,),) = request.prober.rows("readers/threads")
+        return is_clean(path, layout.separator, threads, types, filled_column)
+
     return Source(
         str(path),
         parsed_as({}),
         dict.fromkeys(names, "VARCHAR"),
         parsed_as=parsed_as,
+        is_clean=lines_are_clean if in_place and layout.separator in _SEPARATORS else None,
         untyped=names,
         costly=True,
         on_disk=True,
@@ -71,7 +77,8 @@ def _layout(request: Request, file: TextFile) -> Layout:
     lines = list(_first_lines(file, request.options.header_line or 1))
     if any("\0" in line for line in lines[:1]):
         raise DataError(f"{file.path} is not a text file, or its encoding is unusual. Give encoding.")
-    separators = [request.options.separator] if request.options.separator else _SEPARATORS
+    given, earlier = request.options.separator, request.fallback.separator
+    separators = [given] if given else [earlier, *_SEPARATORS] if earlier else _SEPARATORS
     layouts = [layout for separator in separators if (layout := _split(request, lines, separator))]
     if layouts:
         return max(layouts, key=lambda layout: _plausibility(request, layout))

@@ -40,12 +40,13 @@ def _head(request: Request, book: Any, sheet: str) -> list[list[str]]:
 
 def _choose_sheet(request: Request, path: Path, book: Any) -> tuple[str, list[list[str]]]:
     """The sheet that was asked for, or else the only one with data, or with the expected columns."""
+    candidates: list[str] = book.sheet_names
     if wanted := request.options.sheet:
         numbered = {str(number): sheet for number, sheet in enumerate(book.sheet_names, 1)}
         sheet = (numbered | {sheet.casefold(): sheet for sheet in book.sheet_names}).get(wanted.casefold())
         if sheet is None:
             raise OptionError(f"{path} has no sheet {wanted!r}. {suggest(wanted, book.sheet_names)}")
-    candidates = [sheet] if wanted else book.sheet_names
+        candidates = [sheet]
     heads = {name: rows for name in candidates if any(map(filled, rows := _head(request, book, name)))}
     if not heads:
         raise DataError(f"{path} is empty{f' on the sheet {wanted!r}' if wanted else ''}; expected a table.")
@@ -54,6 +55,7 @@ def _choose_sheet(request: Request, path: Path, book: Any) -> tuple[str, list[li
         for name, rows in heads.items()
     }
     best = [name for name, score in scores.items() if score == max(scores.values())]
+    best = [name for name in best if name.casefold() == (request.fallback.sheet or "").casefold()] or best
     if len(best) > 1:
         raise DataError(f"{path} has data on the sheets {', '.join(map(repr, best))}. Choose one with sheet.")
     if len(heads) > 1:

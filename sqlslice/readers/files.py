@@ -37,7 +37,11 @@ class Files:
     def partitions(self, columns: Iterable[str]) -> dict[str, list[str | None]]:
         """Each file's value of the `key=value` folders. A column of the files wins over a folder."""
         found = [
-            dict(map(unquote, part.split("=", 1)) for part in folders if "=" in part[1:])  # type: ignore[misc]
+            {
+                unquote(key): unquote(value)
+                for key, sign, value in (part.partition("=") for part in folders)
+                if key and sign
+            }
             for folders in (path.parts[len(self.root.parts) : -1] for path in self.paths)
         ]
         taken = set(map(str.casefold, columns))
@@ -125,6 +129,7 @@ def combine(request: Request, files: Files, sources: Sequence[Source]) -> Source
         relation=f"(\n{union}\n)",
         types=types,
         parsed_as=None,
+        is_clean=None,
         untyped=[name for name, kind in types.items() if name.casefold() in untyped and kind == "VARCHAR"],
         locate=lambda value: next(
             (f"{line} of {source.name}" for source in sources if (line := source.locate(value))), None

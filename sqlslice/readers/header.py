@@ -25,10 +25,10 @@ def find_header(rows: Sequence[Row], expected: Collection[str]) -> int:
 
     def is_title(position: int) -> bool:
         row, size = rows[position], sizes[position]
-        if size < typical and sizes[position + 1 : position + 2] == [0]:
+        if size < typical and (sizes[position + 1 : position + 2] == [0] or "".join(row).startswith("#")):
             return True
         # pandas leaves the header of its index empty.
-        return not size or (size + (not row[0].strip())) * 2 <= typical or row[0].startswith("# ")
+        return not size or (size + (not row[0].strip())) * 2 <= typical
 
     plain = next((position for position in range(len(rows)) if not is_title(position)), sizes.index(typical))
     # Below the plain header, a single match is more likely a value, such as the y of a y/n column.
@@ -43,7 +43,8 @@ def column_names(request: Request, rows: Sequence[Row], position: int, where: st
     if titles := [row for row in rows[:position] if filled(row)]:
         request.notes.append(
             f"The header of {where} is on {line}. Skipped {counted(len(titles), 'row')} above it, "
-            f"starting with {shown(next(cell for cell in titles[0] if cell.strip()))}; header_line sets another."
+            f"starting with {shown(next(cell for cell in titles[0] if cell.strip()))}. "
+            "header_line sets another."
         )
     names = [_tidy(cell) for cell in rows[position]]
     while names and not any(filled(row[len(names) - 1 : len(names)]) for row in rows[position:]):

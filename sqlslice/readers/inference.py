@@ -55,7 +55,8 @@ def _typed(session: Session, source: Source, readings: dict[str, Reading]) -> st
     places = {
         name: (number, place) for number, names in enumerate(lists) for place, name in enumerate(names, 1)
     }
-    return f"(\n{session.render('readers/typed', source=source, readings=readings, lists=lists, places=places)}\n)"
+    select = session.render("readers/typed", source=source, readings=readings, lists=lists, places=places)
+    return f"(\n{select}\n)"
 
 
 def _needs_type(request: Request, source: Source, name: str, kind: str) -> bool:
@@ -66,6 +67,9 @@ def _needs_type(request: Request, source: Source, name: str, kind: str) -> bool:
 
 def _settled(request: Request, decimal: str | None, date_order: str | None) -> ReadOptions:
     return ReadOptions(
+        sheet=request.options.sheet or request.fallback.sheet,
+        separator=request.options.separator or request.fallback.separator,
+        encoding=request.options.encoding or request.fallback.encoding,
         decimal=request.options.decimal or decimal or request.fallback.decimal,
         date_order=request.options.date_order or date_order or request.fallback.date_order,
     )
@@ -106,6 +110,8 @@ class _Judge:
             return _cast(census, "BOOLEAN")
         if shapes <= _NUMBERS and not self._holds_codes(name):
             return self._number(name, "DOUBLE" if shapes & _FRACTIONS else "BIGINT")
+        if "with_symbol" in shapes and shapes <= {*_NUMBERS, "with_symbol"}:
+            return self._keep_text(name, f"{shown(census.earliest({'with_symbol'}))} is no plain number")
         for sort, fitting in (("numbers", _NUMBERS), ("dates", _DATES)):
             odd = shapes - fitting
             if odd and "leading_zero" not in odd and census.total(shapes & fitting) > census.total(odd):
@@ -144,6 +150,12 @@ class _Judge:
         if len(own) > 1 or (given and own - {given}):
             odd = {shape for shape in shapes if _DECIMAL_PROOF.get(shape) not in (None, given or ".")}
             return self._unreadable(name, odd, f"the decimal mark is {given or '.'!r}")
+        if (
+            own == {","}
+            and "." in self.marks
+            and not (given or self.source.semicolons or self.request.target(name))
+        ):
+            return self._keep_text(name, "it has commas, and the other columns have decimal points")
         mark = given or _only(own) or _only(self.marks) or self.request.fallback.decimal
         if mark is None and shapes & _DECIMAL_OPEN:
             if self.source.semicolons or "comma_or_thousands" in shapes:
@@ -218,4 +230,5 @@ class _Judge:
 
     def _cite(self, name: str, value: str) -> str:
         line = self.source.locate(value)
-        return f"The value {shown(value)} in the column {name!r}{f' on {line}' if line else ''} of {self.source.name}"
+        place = f"in the column {name!r} on {line}" if line else f"in the column {name!r}"
+        return f"The value {shown(value)} {place} of {self.source.name}"

@@ -6,12 +6,12 @@ from pathlib import Path
 from sqlslice.errors import DataError, LimitError
 from sqlslice.readers.conform import NUMBERS, family
 from sqlslice.readers.plain_text import TextFile, exact_path
-from sqlslice.readers.source import MAX_ROW_BYTES, Request, Source, check_names
+from sqlslice.readers.source import MAX_ROW_BYTES, Request, Source, check_names, shown
 from sqlslice.store.session import StatementError
 
 
 def read_json(request: Request, path: Path) -> Source:
-    file = TextFile.at(path, request.options.encoding)
+    file = TextFile.at(request, path)
     with file.open() as text:
         start = text.read(4096).lstrip()[:1]
     if start not in ("{", "["):
@@ -26,9 +26,14 @@ def read_json(request: Request, path: Path) -> Source:
                 f"An object in {path} passes the limit of {MAX_ROW_BYTES // 2**20} MB for a row or a cell. "
                 "Leave out the long values, or use Parquet."
             ) from error
-        fault = error.reason.splitlines()[0].rpartition('", ')[2].strip()
+        bad = request.prober.rows("readers/bad_json_line", **scan) if start == "{" else []
+        fault = (
+            f"line {bad[0][0]} is {shown(bad[0][1])}"
+            if bad
+            else error.reason.rpartition('", ')[2].strip(". ")
+        )
         raise DataError(
-            f"{path} is not valid JSON: {fault} Expected one JSON object on each line."
+            f"{path} is not valid JSON Lines: {fault}. Expected one object on each line."
         ) from error
     check_names([key for key, _ in keys], str(path))
     found = request.prober.types("readers/json", **scan, types=None)

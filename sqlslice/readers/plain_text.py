@@ -1,5 +1,6 @@
 """Turns a text file's bytes into text."""
 
+import codecs
 import glob
 import io
 import re
@@ -16,6 +17,7 @@ from sqlslice.readers.source import Request
 
 COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2"}
 _BLOCK = 2**18
+_CONTINUATIONS = bytes(range(0x80, 0xC0))  # in UTF-8
 
 
 def exact_path(path: Path) -> str:
@@ -29,8 +31,8 @@ class TextFile:
     encoding: str
 
     @classmethod
-    def at(cls, path: Path, encoding: str | None) -> "TextFile":
-        return cls(path, encoding or _encoding(path))
+    def at(cls, request: Request, path: Path) -> "TextFile":
+        return cls(path, request.options.encoding or _encoding(path, request.fallback.encoding or "cp1252"))
 
     @property
     def native(self) -> bool:
@@ -85,17 +87,21 @@ def _bytes(path: Path) -> pa.NativeFile:
     return pa.input_stream(str(path), compression=COMPRESSIONS.get(path.suffix.lower()))
 
 
-def _encoding(path: Path) -> str:
+def _encoding(path: Path, legacy: str) -> str:
+    """Judged on the first block that is not ASCII, as the only accent may stand in the last row."""
     with _bytes(path) as stream:
-        blocks = iter(lambda: stream.read(_BLOCK), b"")
-        telling = next((block for block in blocks if not block.isascii() or b"\0" in block), None)
-    if telling is None:
+        block = stream.read(_BLOCK)
+        wide = block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in block[:2]
+        while block and block.isascii() and not wide:
+            block = stream.read(_BLOCK)
+        if len(block) == _BLOCK and not wide:  # it may end inside a character
+            following = stream.read(3)
+            block += following.removesuffix(following.lstrip(_CONTINUATIONS))
+    if not block:
         return "utf_8"
     import charset_normalizer
 
-    # A block can begin and end inside a character.
-    whole = telling.strip(bytes(range(0x80, 0xF5))) if len(telling) == _BLOCK else telling
-    candidates = ["utf_8", "utf_16", "utf_16_le", "utf_16_be"] if b"\0" in telling else ["utf_8", "cp1252"]
-    matches = charset_normalizer.from_bytes(whole, cp_isolation=candidates, threshold=10)
+    candidates = ["utf_16", "utf_16_le", "utf_16_be"] if wide else ["utf_8", legacy]
+    matches = charset_normalizer.from_bytes(block, cp_isolation=candidates, threshold=10)
     fitting = [name for match in matches for name in match.could_be_from_charset]
-    return "utf_8" if not fitting or ("utf_8" in fitting and b"\0" not in telling) else fitting[0]
+    return "utf_8" if not fitting or "utf_8" in fitting else fitting[0]

@@ -30,9 +30,10 @@ class Source:
     dates_only: Sequence[str] = ()  # untyped columns that the format declares to be no numbers
     costly: bool = False
     on_disk: bool = False  # any connection can read the relation
-    padded: bool = False  # may hold empty rows, footers and repeated headers
+    padded: bool = False  # may hold empty rows, footers, repeated headers and spaces around text
     semicolons: bool = False  # a hint that the decimal mark may be a comma
     parsed_as: Callable[[Mapping[str, str]], str] | None = None  # the relation, with these types for its text
+    is_clean: Callable[[Mapping[str, str], str], bool] | None = None  # see clean_lines.is_clean
     locate: Callable[[str], str | None] = lambda value: None  # the line on which a value first stands
 
 

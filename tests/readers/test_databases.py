@@ -85,7 +85,8 @@ def server(postgres):
     with adbc.connect(postgres, autocommit=True) as connection, connection.cursor() as cursor:
         cursor.execute("CREATE TYPE reader_mood AS ENUM ('calm')")
         cursor.execute(
-            'CREATE TABLE "Reader rows" (price numeric(9, 3), free numeric, cash money, mood reader_mood, code char(3))'
+            'CREATE TABLE "Reader rows" '
+            "(price numeric(9, 3), free numeric, cash money, mood reader_mood, code char(3))"
         )
         cursor.execute("""INSERT INTO "Reader rows" VALUES (1.125, 0.1234567891, 12.5, 'calm', 'a')""")
         cursor.execute("""INSERT INTO "Reader rows" VALUES ('NaN', NULL, NULL, NULL, NULL)""")

@@ -72,7 +72,7 @@ def test_the_only_accent_comes_late(read, write, encoding):
 
 
 def test_another_encoding_is_an_option(read, write):
-    assert read(write("a,b\nПривет,1\n".encode("cp1251")), encoding="cp1251").columns["a"] == ["Привет"]
+    assert read(write("a,b\nЖизнь,1\n".encode("cp1251")), encoding="cp1251").columns["a"] == ["Жизнь"]
 
 
 @pytest.mark.parametrize(
@@ -120,6 +120,9 @@ def test_odd_names_and_values_stay_text(read, write):
         ("a,b\nx;y,1\nz;w,2\n", {"a": ["x;y", "z;w"], "b": [1, 2]}),
         ("a,b\n#1,x\n# 2,y\n", {"a": ["#1", "# 2"], "b": ["x", "y"]}),
         ("a,b\nPart,1\nTotal,1\n", {"a": ["Part", "Total"], "b": [1, 1]}),
+        ('a,b\n"1,2",0.5\n', {"a": ["1,2"], "b": [0.5]}),
+        ("# a,b\n1,2\n", {"# a": [1], "b": [2]}),
+        ("a,b\n1,x\0y\n", {"a": [1], "b": ["x\0y"]}),
         ("a,b\n3 rows,\nx,y\n", {"a": ["3 rows", "x"], "b": [None, "y"]}),
     ],
 )
@@ -159,6 +162,47 @@ def test_a_wide_file_is_typed_like_a_narrow_one(read, write):
     lines = [[f"c{n}" for n in range(900)], *[["1", " x", "0.5"] * 300] * 120, ["1.5", "y", "NA"] * 300]
     columns = read(write("\n".join(map(",".join, lines)))).columns
     assert [values[-2:] for values in columns.values()] == [[1, 1.5], ["x", "y"], [0.5, None]] * 300
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("last", "expected"),
+    [
+        ('"é ""q"", r",2,2024-02-29', ['é "q", r', 2, date(2024, 2, 29)]),
+        ("y ,2,", ["y", 2, None]),
+        ('"y\nz",2,', ["y\nz", 2, None]),
+        ("y,2,2023-02-29", ["y", 2, "2023-02-29"]),
+        ("y,99999999999999999999,", ["y", "99999999999999999999", None]),
+        *[(padding, ["x", 1, date(2024, 1, 31)]) for padding in (",,", "Total,40000,", "(9 rows)", "a,b,c")],
+    ],
+)
+def test_the_last_line_of_a_long_file(read, write, line_end, last, expected):
+    columns = read(write(line_end.join(["a,b,c", *["x,1,2024-01-31"] * 40_000, last]))).columns
+    assert [values[-1] for values in columns.values()] == expected
+
+
+@pytest.mark.parametrize("last", [b"1,2,3", b"1", b'1,"x', b"1,\xff"])
+def test_a_bad_last_line_of_a_long_file(read, write, last):
+    with pytest.raises(DataError, match=r"line 100003|encoding"):
+        read(write("a,b\n1,é\n".encode() + b"1,x\n" * 100_000 + last))
+
+
+def test_a_later_file_follows_the_options_of_the_first(read, write):
+    path = write("a:b\nЖизнь:1\n".encode("cp1251"))
+    first = read(path, encoding="cp1251", separator=":")
+    assert read(path, types=first.types, fallback=first.settled).columns == {"a": ["Жизнь"], "b": [1]}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
+def test_a_long_file_of_wide_characters(read, write, encoding):
+    assert set(read(write(("a,b\n" + "東京東京,1\n" * 30_000).encode(encoding))).columns["a"]) == {"東京東京"}
+
+
+def test_columns_named_like_those_of_the_templates(read, write):
+    names = ["value", "position", "cell", "number", "cells", "sort", "label", "shape", "short", "is_total"]
+    lines = [names, ["1.1"] * 10, ["1.10"] * 10, [""] * 10, ["Total", *["2.2"] * 9]]
+    found = read(write("\n".join(map(",".join, lines))))
+    assert found.columns == {name: ["1.1", "1.10"] for name in names}
 
 
 def test_a_long_cell(read, write):
