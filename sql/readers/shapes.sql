@@ -46,6 +46,7 @@ shaped AS (
                  ELSE 'text' END
         WHEN regexp_full_match(value, '(1[6-9]|2[01])\d\d[-/.]\d\d?[-/.]\d\d?( .*)?')
             THEN if({{ as_timestamp("value", "year") }} IS NULL, 'text', 'clear_date')
+        WHEN NOT regexp_matches(value, '(?i)jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec') THEN 'text'
         WHEN year({{ as_timestamp("value", "named") }}) >= 1000 THEN 'clear_date'
         ELSE 'text'
     END AS shape
