@@ -16,7 +16,7 @@ FROM (
     FROM anchors AS b0
     JOIN candidates AS c ON b0.condition = c.condition_0
 {% for place in range(1, level) %}
-    JOIN {{ blocks }} AS b{{ place }} ON b0.first_key + c.condition_{{ place }} = b{{ place }}.key
+    JOIN blocks AS b{{ place }} ON b0.first_key + c.condition_{{ place }} = b{{ place }}.key
 {% endfor %}
 )
 GROUP BY id

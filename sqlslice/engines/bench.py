@@ -14,24 +14,22 @@ from sqlslice.store.session import Session
 
 _MAX_CHUNK_BYTES = 512 << 20
 _UNITS = {"bytes": 0, "KiB": 10, "MiB": 20, "GiB": 30, "TiB": 40, "PiB": 50}
-# The plans rely on their joins running as written, and on arrays in place of hash tables for small cubes.
-_PLAN_SETTINGS = {
-    "disabled_optimizers": "join_order,build_side_probe_side,join_filter_pushdown,common_subplan,"
-    "compressed_materialization,common_subexpressions",
-    "perfect_ht_threshold": 18,
-}
-# These settings belong to the whole database, so only one thread at a time may change and restore them.
+# Cubes of up to this many bits are then summed in arrays, not in hash tables.
+_CUBE_SETTINGS = {"enable_optimizer": True, "perfect_ht_threshold": 18}
+# The second setting belongs to the whole database, so only one thread at a time may change and restore it.
 _settings_lock = threading.RLock()
 
 
 class Bench:
-    """Its session stays outside any transaction: DuckDB has no statistics on uncommitted tables."""
+    """Its own session stays outside transactions: DuckDB has no statistics on uncommitted tables."""
 
     def __init__(self, session: Session) -> None:
         self.session = session
         self.threads, limit = self._settings(["threads", "memory_limit"]).values()
         amount, unit = limit.split()
         self.chunk_bytes = min(int(float(amount) * 2 ** _UNITS.get(unit, 60)) // 4, _MAX_CHUNK_BYTES)
+        # Joins must run in the order written, and planning is most of a small statement's time.
+        session.run("store/settings", settings={"enable_optimizer": False})
         self.kept: Any = None  # what the last question prepared, in case the next one needs it too
 
     def __enter__(self) -> Self:
@@ -42,11 +40,11 @@ class Bench:
         self.session.connection.close()
 
     @contextmanager
-    def tuned(self) -> Iterator[None]:
+    def optimizing(self) -> Iterator[None]:
         with _settings_lock:
-            before = self._settings(list(_PLAN_SETTINGS))
+            before = self._settings(list(_CUBE_SETTINGS))
             try:
-                self.session.run("store/settings", settings=_PLAN_SETTINGS)
+                self.session.run("store/settings", settings=_CUBE_SETTINGS)
                 yield
             finally:
                 with suppress(DatabaseError):

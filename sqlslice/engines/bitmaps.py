@@ -1,6 +1,5 @@
 """The general plan: join candidates with bitmap blocks, and count the bits that they share."""
 
-from contextlib import ExitStack
 from dataclasses import dataclass
 
 import numpy as np
@@ -118,22 +117,10 @@ class _Blocks:
             "candidates": arrow_table({"id": each.astype(np.int32), **candidates}),
             "anchors": self._anchors(slices[:, 0], bench.threads),
         }
-        with bench.tuned(), ExitStack() as stack:
-            blocks = None
-            if slices.shape[1] > 1:
-                # DuckDB joins by array look-up only if it knows the keys' range, as it does for a table.
-                packed = {"packed": self._blocks(slices[:, 1:])}
-                blocks = stack.enter_context(
-                    bench.session.temporary("store/select", packed, relation="packed")
-                )
-            result = bench.session.arrow(
-                "engines/count_bits",
-                tables,
-                blocks=blocks,
-                level=slices.shape[1],
-                words=self._bits.shape[2],
-                weights=list(self._weights),
-            )
+        if slices.shape[1] > 1:
+            tables["blocks"] = self._blocks(slices[:, 1:])
+        shape = {"level": slices.shape[1], "words": self._bits.shape[2], "weights": list(self._weights)}
+        result = bench.session.arrow("engines/count_bits", tables, **shape)
         return scattered(result, len(slices))
 
     def _nonempty(self, conditions: Array) -> tuple[Array, Array, dict[str, Array]]:

@@ -92,7 +92,7 @@ class SumCells(Question[Array]):
             for grid, address in zip(self.grids, self._addressing, strict=True)
         ]
         with (
-            bench.tuned(),
+            bench.optimizing(),
             bench.session.temporary("store/select", {"chunk": rows}, relation="chunk") as binned,
         ):
             return pa.concat_tables(

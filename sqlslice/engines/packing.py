@@ -6,11 +6,13 @@ import numpy as np
 
 from sqlslice.arrays import Array, batches, in_threads
 from sqlslice.engines.binned import Binned, Conditions
-from sqlslice.engines.scale import Scale
+from sqlslice.engines.scale import Scale, two_valued
 
 WORD_ROWS = 64
 _MAX_CLASSES = 128
-_SLAB_VALUES = 1 << 20
+_SLAB_VALUES = 1 << 18
+_SORTED_ROWS = 4096
+_DROPPED_BITS = 16
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ def lay_out(chunk: Binned, scale: Scale) -> Layout:
     # Wide blocks cost less per row, but more to plan and to pad.
     words = 2 ** int(np.clip(np.log2(len(chunk) / max(len(counts), 24) / 128), 0, 4))
     block_rows = words * WORD_ROWS
-    order = np.argsort(_likeness(chunk.codes, classes)) if len(chunk) > 4096 else np.argsort(classes)
+    order = np.lexsort([*_likeness(chunk.codes), classes])
     padding = -counts % block_rows
     ends = np.repeat(counts.cumsum(), padding)
     rows = np.insert(order, ends, order[ends - 1]).reshape(-1, block_rows)
@@ -65,7 +67,7 @@ def pack(chunk: Binned, layout: Layout, conditions: Conditions, wanted: Array, t
         np.bitwise_and(_words(conditions.select(codes, wanted[slab])), filled, out=bits[slab])
 
     slabs = list(batches(np.full(len(wanted), len(rows)), _SLAB_VALUES))
-    in_threads(pack_slab, slabs, _SLAB_VALUES // 8, threads)
+    in_threads(pack_slab, slabs, _SLAB_VALUES // 4, threads)
     return bits.reshape(len(wanted), -1, layout.words)
 
 
@@ -75,30 +77,37 @@ def _words(masks: Array) -> Array:
 
 def _error_classes(units: Array) -> Array:
     """A class for each error if they are few; else the classes that keep the bounds on sums tightest."""
-    ordered = np.sort(units)
+    if (is_high := two_valued(units)) is not None:
+        return is_high
+    heights = (units - units.min()).astype(np.float32)
+    ordered = np.sort(heights)
     gaps = np.diff(ordered)
-    most = int(np.clip(len(units) // 256, 64, _MAX_CLASSES))
-    if np.count_nonzero(gaps) < most:
-        borders = ordered[1:][gaps > 0]
-    else:
-        # Rows times width is the same in every class if each spans the same sum of root gaps.
-        position = np.sqrt(gaps).cumsum()
-        borders = np.unique(ordered[1:][position.searchsorted(np.arange(1, most) * (position[-1] / most))])
-    if len(borders) == 1:
-        return (units >= borders[0]).view(np.uint8)
-    return borders.searchsorted(units, "right").astype(np.uint8)
+    most = int(np.clip(len(units) // 512, 64, _MAX_CLASSES))
+    if np.count_nonzero(gaps) < most and len(borders := np.unique(units)[1:]) < most:
+        return borders.searchsorted(units, "right").astype(np.uint8)
+    # Rows times width is the same in every class if each spans the same sum of root gaps.
+    position = np.sqrt(gaps).cumsum(dtype=float)
+    borders = ordered[1:][position.searchsorted(np.arange(1, most) * (position[-1] / most))]
+    # The leading bits of a float sort as it does, so a table over them stands in for a binary search.
+    table = (borders.view(np.uint32) >> _DROPPED_BITS).searchsorted(
+        np.arange(1 << 32 - _DROPPED_BITS), "right"
+    )
+    return table.astype(np.uint8).take(heights.view(np.uint32) >> _DROPPED_BITS)
 
 
-def _likeness(codes: Array, classes: Array) -> Array:
-    """A sort key that gathers the rows in which a feature departs from its usual value, rarest first."""
-    sample = codes[:, :: max(codes.shape[1] // 1024, 1)]
+def _likeness(codes: Array) -> list[Array]:
+    """Sort keys, weakest first, that gather the rows in which a feature departs from its usual value."""
+    if codes.shape[1] < _SORTED_ROWS:
+        return []
+    sample = codes[:, :: codes.shape[1] // 1024]
     usual = np.sort(sample, axis=1)[:, sample.shape[1] // 2]  # a value with a majority is the median
-    departures = (sample != usual[:, None]).mean(axis=1)
-    features = [place for place in np.argsort(departures)[:56] if departures[place] < 0.7]
-    key_bytes = np.zeros((8, codes.shape[1]), np.uint8)
-    key_bytes[7] = classes
-    for rank, feature in enumerate(features):
-        byte = key_bytes[6 - rank // 8]
-        byte += byte
-        byte += (codes[feature] != usual[feature]).view(np.uint8)
-    return np.ascontiguousarray(key_bytes.T).view("<u8").ravel()
+    share = (sample != usual[:, None]).mean(axis=1)
+    rarest_first = [feature for feature in np.argsort(share).tolist() if share[feature] < 0.7]
+    # Rare departures seldom meet in one row, so one byte can name the rarest of them.
+    rare, common = rarest_first[:-8][:255], rarest_first[-8:]
+    named, bits = np.zeros((2, codes.shape[1]), np.uint8)
+    for name, feature in enumerate(reversed(rare), 1):
+        np.maximum(named, (codes[feature] != usual[feature]).view(np.uint8) * np.uint8(name), out=named)
+    for feature in common:
+        bits += bits + (codes[feature] != usual[feature]).view(np.uint8)
+    return [bits] * bool(common) + [named] * bool(rare)

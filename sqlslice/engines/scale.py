@@ -69,16 +69,22 @@ def no_sums(count: int) -> Array:
     return np.zeros((len(MEASURES), count), np.int64)
 
 
+def two_valued(values: Array) -> Array | None:
+    """If there are at most two distinct values: 1 for each of the higher, and 0 for each of the lower."""
+    is_high = values != values.min()
+    at_top = np.count_nonzero(values == values.max())
+    return is_high.view(np.uint8) if at_top in (np.count_nonzero(is_high), len(values)) else None
+
+
 class Summands:
     """The columns that SQL adds up for some measures. If errors take two values, one count gives them all."""
 
     def __init__(self, scale: Scale, units: Array, measures: tuple[int, ...]) -> None:
         self._measures = list(measures)
-        ends = np.array([units.min(), units.max()])
-        is_high = units != ends[0]
-        if np.array_equal(units == ends[1], is_high) or ends[0] == ends[1]:
+        if (is_high := two_valued(units)) is not None:
+            ends = np.array([units.min(), units.max()])
             self._ends: Array | None = np.stack([scale.measure(ends, measure) for measure in measures])
-            self.columns = {"high": is_high.view(np.uint8)}
+            self.columns = {"high": is_high}
         else:
             self._ends = None
             self.columns = {MEASURES[measure]: scale.measure(units, measure) for measure in measures}

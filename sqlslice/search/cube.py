@@ -12,13 +12,20 @@ from sqlslice.engines.cubes import CELL_MEASURES, Grid, scan_cost
 from sqlslice.engines.scale import ERROR, LOW_TAIL, SLACK, no_sums
 
 MAX_CELLS = 1 << 20
-_SLAB_SLICES = 1 << 17
+_SLAB_SLICES = 1 << 16
 
 
-def cube_pays(rows: int, candidates: Array, cells: Array, combinations: Array | int = 0) -> Array:
-    """Whether a cube costs less than counting bits for so many candidates. The costs are in nanoseconds."""
-    cube_cost = scan_cost(rows) + 200_000 + 30 * cells + 6 * combinations
-    return (cells <= MAX_CELLS) & (cube_cost < candidates * (400 + rows / 50))
+def cube_cost(rows: int, cells: Array, combinations: Array | int = 0) -> Array:
+    """In nanoseconds, as all costs."""
+    return np.where(cells <= MAX_CELLS, scan_cost(rows) + 200_000 + 30 * cells + 6 * combinations, np.inf)
+
+
+def counting_cost(rows: int, candidates: Array) -> Array:
+    return candidates * (400 + rows / 50)
+
+
+def packing_cost(rows: int, predicates: int) -> float:
+    return 4_000_000 + rows * (30 + predicates / 3)
 
 
 class Cube:
@@ -53,25 +60,20 @@ class Cube:
         Each matrix of `members` has a row of 0 and 1 over the codes for each predicate, and then a row of
         ones. So the last place along an axis holds the parents that lack that axis.
         """
-        sums = self.cells.astype(float)
-        for axis in reversed(range(1, len(members))):
-            before, width = sums.shape[: axis + 1], sums.shape[axis + 1]
-            if axis == len(members) - 1:
-                sums = (sums.reshape(-1, width) @ members[axis].T).reshape(*before, -1)
-            else:
-                sums = (members[axis] @ sums.reshape(*before, width, -1)).reshape(
-                    *before, -1, *sums.shape[axis + 2 :]
-                )
-        first, others = members[0], sums.shape[2:]
-        step = max(_SLAB_SLICES // math.prod(others), 1)
+        first, *others = members
+        cells = self.cells.astype(float).reshape(CELL_MEASURES, first.shape[1], -1)
+        step = max(_SLAB_SLICES // math.prod(map(len, others)), 1)
         for start in range(0, len(first) - 1, step):
-            rows = (
-                first if step >= len(first) - 1 else np.vstack([first[:-1][start : start + step], first[-1:]])
-            )
-            yield (
-                start,
-                (rows @ sums.reshape(CELL_MEASURES, first.shape[1], -1)).reshape(CELL_MEASURES, -1, *others),
-            )
+            rows = np.vstack([first[:-1][start : start + step], first[-1:]])
+            # Stacks of small products: a large one would wake BLAS's threads, which DuckDB's compete with.
+            sums, expanded = rows @ cells, 1
+            for matrix in reversed(others):
+                if expanded == 1:
+                    sums = sums.reshape(CELL_MEASURES * len(rows), -1, matrix.shape[1]) @ matrix.T
+                else:
+                    sums = matrix @ sums.reshape(-1, matrix.shape[1], expanded)
+                expanded *= len(matrix)
+            yield start, sums.reshape(CELL_MEASURES, len(rows), *map(len, others))
 
     @cached_property
     def _running(self) -> Array:

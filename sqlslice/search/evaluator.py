@@ -1,6 +1,7 @@
 """Gets sums that the lattice lacks from the rows, by the cheapest plan, and stores them."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from sqlslice.engines.bitmaps import CountBits
 from sqlslice.engines.cubes import Grid, SumCells
 from sqlslice.engines.patterns import SLICES_PER_PATTERN, SumPatterns
 from sqlslice.engines.rows import Answer, Question, Rows
-from sqlslice.search.cube import Cube, cube_pays
+from sqlslice.search.cube import Cube, counting_cost, cube_cost, packing_cost
 from sqlslice.search.lattice import Lattice
 from sqlslice.search.slices import Slices, as_tuples, levels_of, stack
 
@@ -34,7 +35,10 @@ class Evaluator:
     def without_rows(self) -> "Evaluator":
         return Evaluator(self.lattice, None, self._encoder)
 
-    def count_bits(self, predicates: Array, cover: Cover = EVERYWHERE) -> Slices:
+    def sums(self, predicates: Array, cover: Cover = EVERYWHERE) -> Slices:
+        """Sums slice by slice: exact for a few slices, and perhaps bounds for many."""
+        if len(predicates) <= SLICES_PER_PATTERN:
+            return Slices(predicates, self.patterns(self._within(predicates, cover), [cover])[0])
         question = CountBits(self._conditions, self.lattice.scale, predicates, cover)
         return Slices(predicates, self._ask(question))
 
@@ -57,8 +61,7 @@ class Evaluator:
 
     def store_exact(self, predicates: Array, covered: Array, cover: Cover) -> None:
         """Store exact sums of `predicates` in the whole table, and of `covered` within the cover."""
-        number = np.full((len(covered), 1), len(self.lattice.predicates) if cover else NONE, np.int32)
-        sums, peaks = self.patterns(stack([predicates, np.hstack([covered, number])]), [cover])
+        sums, peaks = self.patterns(stack([predicates, self._within(covered, cover)]), [cover])
         whole = len(predicates)
         self.lattice.put(Slices(predicates, sums[:, :whole]))
         self.lattice.put(Slices(covered, sums[:, whole:]), cover)
@@ -66,13 +69,12 @@ class Evaluator:
 
     def store(self, predicates: Array, cover: Cover = EVERYWHERE) -> None:
         """Store sums, or bounds on them, for slices of any levels."""
-        grids, rest = self._plan(predicates, cover)
+        few = cover and len(predicates) <= SLICES_PER_PATTERN
+        grids, rest = ([], predicates) if few else self._plan(predicates, cover)
         for cube in self.cubes(grids):
             self.lattice.put_cube(cube)
-        if cover and 0 < len(rest) <= SLICES_PER_PATTERN:
-            self.store_exact(rest[:0], rest, cover)
-        elif len(rest):
-            self.lattice.put(self.count_bits(rest, cover), cover)
+        if len(rest):
+            self.lattice.put(self.sums(rest, cover), cover)
 
     def grid(self, features: tuple[int, ...], codes: Sequence[int], cover: Cover = EVERYWHERE) -> Grid:
         """A grid that tells these codes apart, and for ordered features all codes."""
@@ -83,20 +85,30 @@ class Evaluator:
         )
         return Grid(features, tuple(widths), cover)
 
+    def _within(self, predicates: Array, cover: Cover) -> Array:
+        """The slices with one more condition: the first cover of a question."""
+        number = len(self.lattice.predicates) if cover else NONE
+        return np.hstack([predicates, np.full((len(predicates), 1), number, np.int32)])
+
     def _plan(self, predicates: Array, cover: Cover) -> tuple[list[Grid], Array]:
         """The cubes that pay, and the slices that they leave."""
-        catalog, levels = self.lattice.predicates, levels_of(predicates)
+        catalog, rows, levels = self.lattice.predicates, self.lattice.rows, levels_of(predicates)
+        grids, members = [], []
+        for level in np.unique(levels).tolist():
+            places = np.flatnonzero(levels == level)
+            for features, codes, chosen in self.lattice.column_sets(predicates[places, :level]):
+                grids.append(self.grid(features, codes, cover))
+                members.append(places[chosen])
+        # Single bins will be packed for the next level anyway, but ranges may never be.
         is_range = (catalog.low != catalog.high)[predicates[:, 0]] & (levels == 1)
         work = np.where(is_range, _RANGE_PACKING, 1)
-        grids, left = [], np.ones(len(predicates), bool)
-        for level in np.unique(levels[levels > 0]).tolist():
-            places = np.flatnonzero(levels == level)
-            for features, codes, members in self.lattice.column_sets(predicates[places, :level]):
-                grid = self.grid(features, codes, cover)
-                if cube_pays(self.lattice.rows, work[places[members]].sum(), np.array(float(grid.cells))):
-                    grids.append(grid)
-                    left[places[members]] = False
-        return grids, predicates[left]
+        as_cubes = cube_cost(rows, np.array([grid.cells for grid in grids], float))
+        singly = counting_cost(rows, np.array([work[places].sum() for places in members]))
+        pays = as_cubes < singly
+        if cover and (as_cubes - singly)[~pays].sum() < packing_cost(rows, len(np.unique(predicates))):
+            pays[:] = True
+        left = [places for places, by_cube in zip(members, pays, strict=True) if not by_cube]
+        return list(compress(grids, pays)), predicates[np.concatenate([np.empty(0, int), *left])]
 
     def _ask(self, question: Question[Answer]) -> Answer:
         if self._rows is None:

@@ -155,9 +155,9 @@ class LevelSearch:
             return slices[known], known, np.zeros(known.sum(), bool)
         stats.evaluated += len(missing)
         if len(missing) == len(candidates):
-            slices = self._evaluator.count_bits(candidates)
+            slices = self._evaluator.sums(candidates)
         elif len(missing):
-            slices.sums[:, missing] = self._evaluator.count_bits(candidates[missing]).sums
+            slices.sums[:, missing] = self._evaluator.sums(candidates[missing]).sums
         return slices, slice(None), ~known
 
     def _consider(self, slices: Slices, parent_sums: Array, parents: Array, stats: LevelStats) -> Array:

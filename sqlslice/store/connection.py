@@ -5,6 +5,7 @@ import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import duckdb
@@ -47,10 +48,19 @@ def open_session(
 
 @contextmanager
 def scratch_session(memory_limit: str | None = None, threads: int | None = None) -> Iterator[Session]:
-    """A session in memory for the block."""
-    session = open_session(MEMORY, memory_limit=memory_limit, threads=threads)
+    """A session for temporary tables, which go with it at the end of the block."""
+    if memory_limit is None and threads is None:
+        session = Session(_scratch_database(os.getpid()).cursor())
+    else:
+        session = open_session(MEMORY, memory_limit=memory_limit, threads=threads)
     with session.connection:
         yield session
+
+
+@cache
+def _scratch_database(process: int) -> duckdb.DuckDBPyConnection:
+    """One per process, because starting DuckDB takes as long as a small search."""
+    return _in_memory().connection
 
 
 def _in_memory() -> Session:
