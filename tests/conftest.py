@@ -11,6 +11,15 @@ from pathlib import Path
 import pytest
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Where everything is installed, a skipped test is a failed one."""
+    report = yield
+    if report.skipped and os.environ.get("SQLSLICE_NO_SKIPS"):
+        report.outcome = "failed"
+    return report
+
+
 def _postgres_programs():
     on_path = [Path(found).resolve()] if (found := shutil.which("initdb")) else []
     for initdb in [*on_path, *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True)]:
