@@ -43,7 +43,7 @@ def from_connection(
 
     Other connections cannot see its temporary tables and registered frames, so it runs what names them.
     """
-    user, text = Session(connection), (options.table or options.query or "").casefold()
+    user, text = Session(connection, borrowed=True), (options.table or options.query or "").casefold()
     private = [table for catalog, _, table, _ in user.rows("readers/tables") if catalog == "temp"]
     if not any(table.casefold() in text for table in private):
         return None, options

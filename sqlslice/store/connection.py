@@ -30,7 +30,7 @@ def open_session(
     if not isinstance(schema, str) or not schema:
         raise OptionError(f"schema is {schema!r}; expected a name, such as 'sqlslice'.")
     if isinstance(database, duckdb.DuckDBPyConnection):
-        session = Session(database).sibling()
+        session = Session(database, borrowed=True).sibling()
     elif not isinstance(database, str | os.PathLike):
         raise OptionError(f"database is a {type(database).__name__}; expected a path or a DuckDB connection.")
     elif os.fspath(database) == MEMORY:

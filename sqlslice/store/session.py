@@ -71,9 +71,14 @@ class Session:
     `tables` are Arrow tables that the statement reads under the given names.
     """
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, schema: str = "temp.main") -> None:
+    def __init__(
+        self, connection: duckdb.DuckDBPyConnection, schema: str = "temp.main", borrowed: bool = False
+    ) -> None:
         self.connection = connection
         self.schema = schema
+        if not borrowed:
+            # DuckDB would draw its bar on standard output, among the results.
+            self.run("store/settings", settings={"enable_progress_bar": False})
 
     def run(self, step: str, tables: Tables | None = None, /, **values: object) -> None:
         with self._statement(step, tables, values) as sql:
