@@ -45,6 +45,8 @@ def search(lattice: Lattice, rows: Rows, encoder: Encoder, options: SearchOption
     if judge.total <= 0 or options.alpha <= 0.5 or judge.peak * judge.rows <= judge.total:
         return Findings(judge)
     evaluator = Evaluator(lattice, rows, encoder)
+    if not len(lattice):
+        mode = replace(mode, approximate=False)  # there is nothing to trust
     capacity = _DISTINCT_POOL if options.distinct else options.k
     while True:
         levels, pool = _fill_pool(evaluator, judge, capacity, mode)

@@ -83,6 +83,12 @@ def test_an_approximate_update_says_so_and_the_next_run_is_exact(db):
     assert (exact.exact, exact.slices["size"].to_list()) == (True, [20])
 
 
+def test_an_approximate_update_without_stored_sums_searches_every_level(db):
+    frame = Recipe.random(0, columns=4).rows(500)
+    db.load(frame, error="error", id="id")
+    assert db.update(approximate=True).slices.equals(sqlslice.find(frame, error="error", id="id").slices)
+
+
 def test_other_options_reuse_stored_sums(db):
     db.load(Recipe.random(0, columns=4).rows(3000), error="error", id="id")
     db.find(k=10, **PLAIN)
