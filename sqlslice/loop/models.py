@@ -20,6 +20,7 @@ from sqlslice.store.connection import scratch_session
 MAX_CLASSES = 1_000
 MAX_INDICATORS = 100  # for each category column
 LEAST_PROBABILITY = 1e-15
+FEW_ROWS = 100_000  # below this, threads gain little, and on a busy machine they wait for each other
 XGBOOST_DEFAULTS = {"n_estimators": 100, "learning_rate": 0.1, "max_depth": 5}
 _SET_BY_THE_LOOP = {"enable_categorical", "feature_types", "missing", "callbacks", "early_stopping_rounds"}
 
@@ -102,6 +103,8 @@ class Learner:
         earlier = earlier if earlier and earlier.classes == classes else None
         encoding = ((earlier and earlier.encoding) or Encoding(layout.kinds, {})).extended(rows)
         model = Model(self._unfitted(encoding, classes), layout, encoding, classes)
+        if len(rows) < FEW_ROWS and "n_jobs" not in self._parameters:
+            model.estimator.set_params(n_jobs=1)
         with _estimator_failures():
             start = earlier.estimator.get_booster() if earlier else None
             model.estimator.fit(model.inputs(rows), model.targets(rows), xgb_model=start)

@@ -114,6 +114,13 @@ class Records:
     def notes(self, number: int) -> list[str]:
         return [note for (note,) in self._select("loop_notes", ["note"], f"round = {int(number)}")]
 
+    def in_words(self, notes: list[str]) -> list[str]:
+        """Notes that name slices by their descriptions, not by their SQL."""
+        self.measure()
+        for where, description in self._select("loop_slices", ['"where"', "description"]):
+            notes = [note.replace(repr(where), description) for note in notes]
+        return notes
+
     def _last_searched(self) -> int | None:
         return self._select("loop_models", ["max(round)"], "run_id IS NOT NULL")[0][0]
 

@@ -29,6 +29,10 @@ MAX_TWINS = 0.05
 _START_ANEW = "Undo the change to resume, or give another database to start anew."
 
 
+class _Changed(OptionError):
+    """The database is another task's."""
+
+
 @dataclass(frozen=True)
 class Setup:
     """What the first start settled."""
@@ -46,8 +50,14 @@ def set_up(db: Database, task: Task, learner: Learner) -> Setup:
     with db.writing():
         tables = [name for (name,) in db.session.rows("loop/tables")]
         if "loop_task" in tables:
-            return _resume(db.session, task, fixed)
-        if set(tables) - {"meta"}:
+            try:
+                return _resume(db.session, task, fixed)
+            except _Changed:
+                if "runs" in tables or "purchases" in tables:
+                    raise
+            # Nothing was found or bought yet, so a task that failed early can simply be corrected.
+            db.session.run("loop/drop_tables", tables=[name for name in tables if name.startswith("loop_")])
+        elif set(tables) - {"meta"}:
             raise DatabaseError(
                 "The database already holds sqlslice data that is no loop's. Give the loop another database."
             )
@@ -89,7 +99,7 @@ def _start(session: Session, task: Task, learner: Learner) -> Setup:
 def _resume(session: Session, task: Task, fixed: dict[str, Any]) -> Setup:
     [(before, stored)] = session.rows("store/select", relation=f"{session.schema}.loop_task")
     if changed := [key for key, value in json.loads(before).items() if fixed[key] != value]:
-        raise OptionError(
+        raise _Changed(
             f"The database holds a loop that was started with another {' and '.join(changed)}. {_START_ANEW}"
         )
     setup = Setup(**json.loads(stored))
@@ -99,7 +109,7 @@ def _resume(session: Session, task: Task, fixed: dict[str, Any]) -> Setup:
         with _part(session, task, part, setup.layout, []) as values:
             [now], [then] = (session.rows("loop/checksum", **values | v) for v in ({}, {"relation": kept}))
         if now[1:] != then[1:]:
-            raise DataError(f"The {part} rows are not those that this loop was started with. {_START_ANEW}")
+            raise _Changed(f"The {part} rows are not those that this loop was started with. {_START_ANEW}")
     return setup
 
 

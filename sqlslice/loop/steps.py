@@ -119,11 +119,11 @@ class Loop:
         """The second half of `find`: bring `loop_slices` and `loop_slice_losses` up to date."""
         self._records.measure()
 
-    def quotas(self) -> dict[str, int]:
-        """The rows wanted for each slice of this round's search, and the task's extra quotas."""
+    def quotas(self, found: Result | None = None) -> dict[str, int]:
+        """The rows wanted for each slice of this round's search, or of `found`, and the extra quotas."""
         latest = self._searched()
-        found = dict.fromkeys(self.db.result(latest.run_id).slices["where"], self.task.quotas.rows)
-        return self._records.quotas(latest.number, found)
+        slices = (found or self.db.result(latest.run_id)).slices
+        return self._records.quotas(latest.number, dict.fromkeys(slices["where"], self.task.quotas.rows))
 
     def want(self, quotas: Quotas) -> None:
         """Change the rows wanted for some of this round's `quotas()`; 0 buys none."""
@@ -234,7 +234,7 @@ class Loop:
             purchase = tailoring.acquire(
                 quotas, sources, strategy or self.task.strategy, limit, self.task.seed, self.db, **terms
             )
-        return replace(purchase, notes=[*notes, *purchase.notes])
+        return replace(purchase, notes=[*notes, *self._records.in_words(purchase.notes)])
 
     def _buy_or_say_why_not(self) -> str | None:
         if self._trained().number >= self.task.rounds:

@@ -162,7 +162,7 @@ class Task(Section):
 
 
 def read_task(path: str | os.PathLike[str]) -> Task:
-    """Read a TOML task file. Its paths are relative to it, and its database is beside it unless it names one."""
+    """Read a TOML task file. Its paths are relative to it, and by default its database lies beside it."""
     path = Path(path).expanduser()
     try:
         keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
