@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from sqlslice.cli import reading, searching
+from sqlslice.cli import loop, reading, searching
 from sqlslice.cli.groups import with_groups
 from sqlslice.cli.output import tell
 from sqlslice.errors import SqlsliceError
@@ -26,6 +26,8 @@ COMMANDS: list[Callable[..., None]] = [
     reading.check,
     reading.report,
     reading.sql,
+    loop.loop,
+    loop.dashboard,
 ]
 
 
