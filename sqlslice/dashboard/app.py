@@ -1,0 +1,176 @@
+"""The page's frame and callbacks. A region is sent again only when what it shows has changed."""
+
+from collections.abc import Callable
+from pathlib import Path
+from threading import Event
+from typing import Any, NamedTuple
+
+from dash import ALL, MATCH, Dash, Input, Output, State, ctx, dcc, html, set_props
+
+from sqlslice.dashboard.desk import CONTROLS, Desk, LoopDesk
+from sqlslice.dashboard.snapshot import Snapshot, fingerprint
+from sqlslice.dashboard.views import acquire, find, frame, history, tradeoff, train
+
+# A step that ends within this time is answered at once; a longer one shows its progress.
+PATIENCE_SECONDS = 0.7
+POLL_MILLISECONDS = 400
+LOOP_STEPS = {"train": "Train", "find": "Find", "acquire": "Acquire", "tradeoff": "Trade-off"}
+DATABASE_STEPS = {"find": "Slices", "history": "History"}
+
+_PAGE = (State("address", "hash"), State({"shown": ALL}, "data"))
+
+
+class Region(NamedTuple):
+    step: str | None  # None if it is always there
+    key: Callable[[Snapshot], object]
+    draw: Callable[[Any, Snapshot], Any]
+
+
+def _version(snapshot: Snapshot) -> object:
+    return snapshot.version
+
+
+REGIONS = {
+    "summary": Region(None, _version, frame.summary),
+    "train": Region("train", _version, train.view),
+    "slices": Region("find", find.key, find.slices),
+    "sizes": Region("find", find.key, find.sizes),
+    "acquire": Region("acquire", _version, acquire.view),
+    "tradeoff": Region("tradeoff", _version, tradeoff.view),
+    "history": Region("history", _version, history.view),
+}
+
+
+class Page:
+    def __init__(self, desk: Desk) -> None:
+        self.desk = desk
+        self.steps = LOOP_STEPS if isinstance(desk, LoopDesk) else DATABASE_STEPS
+        self.regions = {name: each for name, each in REGIONS.items() if each.step in (None, *self.steps)}
+
+    def layout(self) -> html.Div:
+        _wait(self.desk.catch_up())
+        sections = [
+            html.Section(
+                [
+                    *([find.controls(self.desk, self.desk.snapshot)] if step == "find" else []),
+                    *(html.Div(id=name) for name, region in self.regions.items() if region.step == step),
+                ],
+                id={"section": step},
+                hidden=True,
+            )
+            for step in self.steps
+        ]
+        return html.Div(
+            [
+                dcc.Location("address"),
+                dcc.Interval("poll", POLL_MILLISECONDS),
+                *(dcc.Store({"shown": name}) for name in ("status", *self.regions)),
+                frame.header(self.desk, self.steps),
+                html.Main(sections),
+            ]
+        )
+
+    def step(self, address: str | None) -> str:
+        step = (address or "").removeprefix("#")
+        return step if step in self.steps else next(iter(self.steps))
+
+    def show(self, address: str | None, shown: list[str | None], only: str | None = None) -> None:
+        """Send the status, and the regions of the open step that are out of date."""
+        # In this order, so that no page says that it is done while it shows what was before.
+        status, snapshot = self.desk.worker.status, self.desk.snapshot
+        keys = dict(zip(("status", *self.regions), shown, strict=True))
+
+        def send(name: str, key: object, draw: Callable[..., Any], *values: Any) -> None:
+            if keys[name] != (key := fingerprint(key)):
+                set_props(name, {"children": draw(*values)})
+                set_props({"shown": name}, {"data": key})
+
+        send("status", status, frame.status, status)
+        for name, region in self.regions.items():
+            if region.step in (None, self.step(address)) and only in (None, name):
+                send(name, region.key(snapshot), region.draw, self.desk, snapshot)
+
+    def follow(self, address: str | None, shown: list[str | None]) -> None:
+        _wait(self.desk.settle())
+        if isinstance(self.desk, LoopDesk) and self.step(address) == "acquire":
+            self.desk.preview()
+        self.show(address, shown)
+
+
+def make_app(desk: Desk) -> Dash:
+    app = Dash(
+        __name__,
+        assets_folder=str(Path(__file__).with_name("assets")),
+        title="sqlslice",
+        update_title="",
+        suppress_callback_exceptions=True,
+        serve_locally=True,
+        shared_storage=None,
+        enable_mcp=False,
+    )
+    page = Page(desk)
+    app.layout = page.layout
+    _connect_frame(app, page)
+    if isinstance(desk, LoopDesk):
+        _connect_loop(app, page, desk)
+    return app
+
+
+def _connect_frame(app: Dash, page: Page) -> None:
+    @app.callback(
+        Output({"section": ALL}, "hidden"),
+        Output({"tab": ALL}, "className"),
+        Input("address", "hash"),
+        _PAGE[1],
+    )
+    def open_step(address: str | None, shown: list[str | None]) -> tuple[list[bool], list[str]]:
+        _wait(page.desk.catch_up())
+        page.follow(address, shown)
+        is_open = [step == page.step(address) for step in page.steps]
+        return [not each for each in is_open], ["tab open" if each else "tab" for each in is_open]
+
+    @app.callback(Input("poll", "n_intervals"), *_PAGE, prevent_initial_call=True)
+    def poll(_: int, address: str | None, shown: list[str | None]) -> None:
+        page.follow(address, shown)
+
+    controls = [Input(name, "value") for name in CONTROLS]
+
+    @app.callback(Input("search", "n_clicks"), controls, *_PAGE, prevent_initial_call=True)
+    def search(_: int, *values: Any) -> None:
+        *settings, address, shown = values
+        _wait(page.desk.search(dict(zip(CONTROLS, settings, strict=True))))
+        page.show(address, shown, only="slices")
+
+
+def _connect_loop(app: Dash, page: Page, desk: LoopDesk) -> None:
+    @app.callback(
+        Input({"action": ALL, "basis": ALL}, "n_clicks"),
+        State({"choice": ALL}, "value"),
+        *_PAGE,
+        prevent_initial_call=True,
+    )
+    def act(_: list[int], choices: list[Any], address: str | None, shown: list[str | None]) -> None:
+        if len(ctx.triggered) != 1 or not ctx.triggered[0]["value"]:  # a button has only appeared
+            return
+        button: Any = ctx.triggered_id
+        chosen = {state["id"]["choice"]: state.get("value") for state in ctx.states_list[0]}
+        actions: dict[str, Callable[[], Event | None]] = {
+            "train": desk.train,
+            "preview": lambda: desk.preview(again=True),
+            "simulate": lambda: desk.simulate(chosen["compared"]),
+            "buy": lambda: desk.buy(button["basis"], chosen["strategy"]),
+        }
+        _wait(actions[button["action"]]())
+        page.show(address, shown)
+
+    @app.callback(
+        Output({"saved": MATCH}, "children"), Input({"wanted": MATCH}, "value"), prevent_initial_call=True
+    )
+    def want(rows: Any) -> str:
+        cell: Any = ctx.triggered_id
+        run_id, rank = map(int, cell["wanted"].split("-"))
+        return "✓" if _wait(desk.want(run_id, rank, rows)) and not desk.worker.status.failure else ""
+
+
+def _wait(job: Event | None) -> bool:
+    return job is None or job.wait(PATIENCE_SECONDS)

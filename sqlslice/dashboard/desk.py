@@ -1,0 +1,153 @@
+"""What a person can do on the page. Each action is a job for the worker, and ends with a new snapshot."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from threading import Event
+from typing import Any
+
+from sqlslice.dashboard.borrowed import BorrowedFile
+from sqlslice.dashboard.snapshot import Search, Snapshot, basis_of, read_database, read_loop
+from sqlslice.dashboard.worker import Worker
+from sqlslice.errors import OptionError
+from sqlslice.loop import Loop, Task
+
+CONTROLS = ("alpha", "k", "max_level", "min_support")
+
+
+class Desk:
+    """Any sqlslice database."""
+
+    def __init__(self, file: BorrowedFile) -> None:
+        self.file = file
+        self.snapshot = self._read()
+        self.is_stale = False  # all but the search
+        file.give_back()
+        self.worker = Worker(file)
+        self._missed = False
+
+    def catch_up(self) -> Event | None:
+        """Read what another program has written."""
+        if not (self.file.changed or self._missed):
+            return None
+        self._missed = True
+        return self._do("Reading the database", lambda: None)
+
+    def search(self, controls: dict[str, Any]) -> Event:
+        """An empty control takes its default. The list comes first; the rest is read when it is next shown."""
+
+        def work() -> None:
+            others = {name: value for name, value in self._options().items() if name not in CONTROLS}
+            search = self._search(others | {name: v for name, v in controls.items() if v is not None})
+            self.snapshot, self.is_stale = replace(self.snapshot, search=search), True
+
+        return self.worker.submit("Finding slices", work)
+
+    def settle(self) -> Event | None:
+        if not self.is_stale:
+            return None
+        self.is_stale = False
+        return self.worker.submit(None, self._publish)
+
+    def close(self) -> None:
+        self.worker.stop()
+        self.file.close()
+
+    def _do(self, title: str, step: Callable[[], object]) -> Event:
+        def work() -> None:
+            try:
+                step()
+            finally:
+                self._publish()
+
+        return self.worker.submit(title, work)
+
+    def _publish(self) -> None:
+        self.snapshot, self._missed = self._read(), False
+
+    def _read(self) -> Snapshot:
+        return read_database(self.file.db)
+
+    def _options(self) -> dict[str, Any]:
+        return self.snapshot.search.options
+
+    def _search(self, options: dict[str, Any]) -> Search:
+        return Search(self.file.db.find(**options), options)
+
+
+class LoopDesk(Desk):
+    """A task and its database."""
+
+    def __init__(self, file: BorrowedFile, task: Task, **model: Any) -> None:
+        self.loop = Loop(task, file.db, **model)
+        with file.db.writing():
+            file.db.session.run("dashboard/create_memos")
+        self._previewed: str | None = None
+        super().__init__(file)
+
+    def train(self) -> Event:
+        return self._do("Training", self.loop.train)
+
+    def want(self, run_id: int, rank: int, rows: Any) -> Event:
+        def step() -> None:
+            if self.loop.next_step != "buy" or self.loop.rounds()["run_id"][-1] != run_id:
+                raise OptionError("The slices have changed meanwhile. Enter the number in the new list.")
+            self.loop.want({self.loop.db.result(run_id).where(rank): 0 if rows is None else rows})
+
+        return self._do("Saving", step)
+
+    def preview(self, again: bool = False) -> Event | None:
+        """Unless asked `again`, this tries once for each purchase on offer, so a broken source is left alone."""
+        progress = self.snapshot.progress
+        if self.is_stale or not progress or progress.next_step != "buy" or "preview" in progress.memos:
+            return None
+        if self._previewed == progress.basis and not again:
+            return None
+        self._previewed = progress.basis
+
+        def step() -> None:
+            seen = self.loop.preview()
+            self._remember(
+                "preview", {"shares": seen.shares.to_dicts(), "cost": seen.cost, "unmet": seen.unmet}
+            )
+
+        return self._do("Looking at the sources", step)
+
+    def simulate(self, strategies: list[str]) -> Event:
+        return self._do(
+            "Comparing", lambda: self._remember("simulation", self.loop.simulate(strategies).to_dicts())
+        )
+
+    def buy(self, basis: str, strategy: str) -> Event:
+        """Only the purchase that the page showed, and only once."""
+
+        def step() -> None:
+            if self.loop.next_step == "train":
+                return
+            if basis != basis_of(self.loop):
+                raise OptionError(
+                    "The round or its quotas have changed since this page was drawn, so nothing was bought. "
+                    "Check the new figures, and buy again."
+                )
+            purchase = self.loop.buy(strategy=strategy)
+            if not purchase.draws["drawn"].sum():
+                raise OptionError(" ".join(["Nothing was bought.", *purchase.notes]))
+
+        return self._do("Buying", step)
+
+    def _remember(self, name: str, value: object) -> None:
+        with self.loop.db.writing():
+            values = {"name": name, "basis": basis_of(self.loop), "value": json.dumps(value)}
+            self.loop.db.session.run("dashboard/remember", **values)
+
+    def _read(self) -> Snapshot:
+        return read_loop(self.loop)
+
+    def _options(self) -> dict[str, Any]:
+        return self.loop.task.search
+
+    def _search(self, options: dict[str, Any]) -> Search:
+        if self.loop.next_step == "train":
+            raise OptionError("The next step is to train a model. Do that in step 1, and then search.")
+        result = self.loop.search(**options)
+        return Search(result, self.loop.task.search | options, self.loop.quotas(result))

@@ -1,0 +1,94 @@
+"""What the page shows: aggregates, read from the database after each step."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from sqlslice.database import Database
+from sqlslice.result import Result
+from sqlslice.tailoring import Purchase
+
+if TYPE_CHECKING:
+    from sqlslice.loop import Loop
+
+
+@dataclass(frozen=True)
+class Search:
+    """The search on display."""
+
+    result: Result | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    wanted: dict[str, int] | None = None  # None without a task
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a loop has come."""
+
+    rounds: pl.DataFrame
+    slices: pl.DataFrame
+    purchases: pl.DataFrame
+    next_step: str
+    spent: float
+    allowance: float | None
+    basis: str  # names the purchase that is on offer
+    memos: dict[str, Any]
+    purchase: Purchase | None  # the one that the next model will learn from
+
+
+@dataclass(frozen=True)
+class History:
+    runs: pl.DataFrame
+    slices: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    search: Search = field(default_factory=Search)
+    progress: Progress | None = None
+    history: History | None = None
+    version: str = ""  # of the progress or history
+
+    @property
+    def loop_progress(self) -> Progress:
+        """For the steps that only a task has."""
+        assert self.progress is not None
+        return self.progress
+
+
+def fingerprint(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:16]
+
+
+def read_loop(loop: "Loop") -> Snapshot:
+    rounds, basis, next_step = loop.rounds(), basis_of(loop), loop.next_step
+    memos = {name: json.loads(text) for name, text in loop.db.session.rows("dashboard/memos", basis=basis)}
+    purchase = loop.purchase(len(rounds)) if next_step == "train" and len(rounds) else None
+    progress = Progress(
+        rounds, loop.slices(), loop.purchases(), next_step, loop.spent, loop.allowance, basis, memos, purchase
+    )
+    options = loop.task.search
+    if rounds["run_id"].count():
+        options = vars(loop.db.dataset().last_search)
+    search = Search(options=options)
+    if len(rounds) and (run_id := rounds["run_id"][-1]):
+        search = Search(loop.db.result(run_id), options, loop.quotas())
+    return Snapshot(
+        search, progress, version=fingerprint(basis, next_step, rounds["run_id"].to_list(), memos)
+    )
+
+
+def read_database(db: Database) -> Snapshot:
+    runs = db.history()
+    search = Search(db.result() if len(runs) else None, vars(db.dataset().last_search))
+    history = History(runs, db.table("top_slices"))
+    return Snapshot(search, history=history, version=fingerprint(runs.tail(1).rows()))
+
+
+def basis_of(loop: "Loop") -> str:
+    quotas = loop.quotas() if loop.next_step == "buy" else None
+    prices = [(seller.name, seller.cost, seller.filterable) for seller in loop.task.sources]
+    return fingerprint(loop.round, quotas, prices, loop.allowance)

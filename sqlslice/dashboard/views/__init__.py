@@ -1,0 +1,1 @@
+"""What each part of the page shows. Text from the data goes in as text, never as markup."""

@@ -1,0 +1,137 @@
+"""Step 3: where the wanted rows are, what each strategy would pay, and the purchase."""
+
+from typing import Any
+
+import polars as pl
+from dash import dcc, html
+
+from sqlslice.dashboard.desk import LoopDesk
+from sqlslice.dashboard.snapshot import Progress, Snapshot
+from sqlslice.dashboard.views import charts
+from sqlslice.dashboard.views.parts import (
+    Column,
+    Row,
+    bar,
+    button,
+    card,
+    column,
+    empty,
+    graph,
+    link,
+    notes,
+    prompt,
+    side_by_side,
+    table,
+)
+from sqlslice.display.text import count, counted, share
+from sqlslice.loop.wording import money
+from sqlslice.tailoring import STRATEGIES, Purchase
+
+PURCHASE_COLUMNS = [
+    column("Source", "source", str, "words"),
+    column("Price", "price", money),
+    column("Rows drawn", "drawn", count),
+    column("Rows added", "added", count),
+    column("Cost", "cost", money),
+]
+
+
+def view(desk: LoopDesk, snapshot: Snapshot) -> Any:
+    progress, search = snapshot.loop_progress, snapshot.search
+    if progress.purchase is not None:
+        return _receipt(progress, progress.purchase)
+    if progress.rounds.is_empty():
+        return empty(
+            "No model yet", "Rows are bought for a model's weak slices.", link("Go to Train", "train")
+        )
+    if search.result is None or not any((search.wanted or {}).values()):
+        advice = "Find this model's slices, and set the rows wanted for at least one."
+        return empty("Nothing to buy yet", advice, link("Go to Find", "find"))
+    names = dict(search.result.slices["where", "description"].iter_rows())
+    quotas = [
+        {"where": where, "name": names.get(where, where), "wanted": rows}
+        for where, rows in (search.wanted or {}).items()
+        if rows
+    ]
+    return [
+        _shares(desk, progress, quotas),
+        side_by_side(_comparison(desk, progress), _order(desk, progress, quotas), widths="3fr 1fr"),
+    ]
+
+
+def _shares(desk: LoopDesk, progress: Progress, quotas: list[Row]) -> html.Div:
+    title = "Each slice's share in each source"
+    if not (preview := progress.memos.get("preview")):
+        about = "Looking costs nothing. If a source failed, put it right and look again."
+        return card(title, about, button("Look at the sources", "preview", style="plain"))
+    shares = {(line["quota"], line["source"]): line for line in preview["shares"]}
+    most = max(line["share"] for line in shares.values()) or 1
+
+    def source(seller: Any) -> Column:
+        def cell(row: Row) -> Any:
+            line = shares.get((row["where"], seller.name))
+            return line and bar(line["share"] / most, f"{share(line['share'])} · {count(line['matching'])}")
+
+        return Column(f"{seller.name} · {money(seller.cost)}{' · filters' * seller.filterable}", cell)
+
+    columns = [column("Slice", "name", str, "words"), column("Wanted", "wanted", count)]
+    lacking = [
+        f"All sources together lack {counted(rows, 'row')} for {quota['name']}."
+        for quota in quotas
+        if (rows := preview["unmet"].get(quota["where"]))
+    ]
+    about = "Share and number of the rows still for sale. Beside each source is its price for a drawn row."
+    sources = map(source, desk.loop.task.sources)
+    return card(title, about, table("shares", [*columns, *sources], quotas), notes(lacking))
+
+
+def _comparison(desk: LoopDesk, progress: Progress) -> html.Div:
+    title = ["Compare strategies", html.Span("Simulation: nothing is spent", className="badge doubtful")]
+    lines = pl.DataFrame(progress.memos.get("simulation"))
+    chosen = lines["strategy"].unique().to_list() if len(lines) else list(STRATEGIES)
+    choice = dcc.Checklist(list(STRATEGIES), chosen, id={"choice": "compared"}, inline=True)
+    controls = html.Div([choice, button("Simulate", "simulate", style="plain")], className="row")
+    if lines.is_empty():
+        return card(title, None, controls, html.P("Simulate to see what each would pay.", className="blank"))
+    totals = lines.group_by("strategy", maintain_order=True).agg(
+        pl.sum("drawn"), pl.first("total_cost", "missing")
+    )
+    most = max(totals["total_cost"]) or 1
+    columns = [
+        column("Strategy", "strategy", str, "words"),
+        column("Cost", "total_cost", lambda cost: bar(cost / most, money(cost))),
+        column("Drawn", "drawn", count),
+        column("Missing", "missing", count),
+    ]
+    draws = graph(charts.draws_by_source(lines, [seller.name for seller in desk.loop.task.sources]), 225)
+    return card(title, None, controls, side_by_side(table("simulation", columns, totals.to_dicts()), draws))
+
+
+def _order(desk: LoopDesk, progress: Progress, quotas: list[Row]) -> html.Div:
+    task, allowance, preview = desk.loop.task, progress.allowance, progress.memos.get("preview")
+    facts = {
+        "Rows wanted": count(sum(quota["wanted"] for quota in quotas)),
+        "Least expected cost": money(preview and preview["cost"]),
+        "Spending limit": "none" if allowance is None else money(allowance),
+    }
+    listed = html.Dl([part for name, value in facts.items() for part in (html.Dt(name), html.Dd(value))])
+    if allowance is not None and allowance < min(seller.cost for seller in task.sources):
+        return card(
+            "Buy", "The budget is spent. Raise it in the task file, and start the dashboard again.", listed
+        )
+    strategy = dcc.RadioItems(list(STRATEGIES), task.strategy, id={"choice": "strategy"}, persistence=True)
+    return card(
+        "Buy", None, listed, strategy, button("Buy and add to training", "buy", progress.basis, "spend")
+    )
+
+
+def _receipt(progress: Progress, purchase: Purchase) -> list[Any]:
+    lines = progress.purchases.filter(round=len(progress.rounds))
+    title = f"Bought {counted(int(lines['added'].sum()), 'row')} for {money(purchase.cost)}"
+    about = (
+        f"With the strategy {lines['strategy'][0]}. Every drawn row is paid for; only wanted ones are added."
+    )
+    return [
+        prompt("The rows are in the training data.", link("Go on to Train", "train")),
+        card(title, about, table("receipt", PURCHASE_COLUMNS, lines.to_dicts()), notes(purchase.notes)),
+    ]

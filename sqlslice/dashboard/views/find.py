@@ -1,0 +1,113 @@
+"""Step 2: the search controls and the list of slices."""
+
+from typing import Any
+
+from dash import dcc, html
+
+from sqlslice.dashboard.desk import Desk, LoopDesk
+from sqlslice.dashboard.snapshot import Snapshot
+from sqlslice.dashboard.views.parts import Column, Row, card, column, empty, graph, link, notes, prompt, table
+from sqlslice.display.slices import headline, with_predicates
+from sqlslice.display.text import chance, count, number, times
+from sqlslice.options import SearchOptions
+from sqlslice.report import figures
+from sqlslice.result import Result
+
+_CONTROLS = {
+    "alpha": ("Alpha", "Near 1, small slices with high errors win", "0.98"),
+    "k": ("k", "The most slices to list", "10"),
+    "max_level": ("Depth", "Predicates in a slice", "auto"),
+    "min_support": ("Support", "The fewest rows, or a share below 1", "1%"),
+}
+
+
+def controls(desk: Desk, snapshot: Snapshot) -> html.Div:
+    options = vars(SearchOptions()) | snapshot.search.options
+    fields = [
+        html.Label(
+            [
+                html.Strong(title),
+                _number_field(name, None if options[name] == "auto" else options[name], placeholder=default),
+                html.Small(about),
+            ]
+        )
+        for name, (title, about, default) in _CONTROLS.items()
+    ]
+    search = html.Button("Find slices", id="search", className="button primary")
+    return html.Div([*fields, search], className="card controls")
+
+
+def key(snapshot: Snapshot) -> object:
+    """Without the rows wanted, so that the list is not drawn anew under someone who is typing."""
+    result = snapshot.search.result
+    return result and result.run_id, _awaits_training(snapshot)
+
+
+def slices(desk: Desk, snapshot: Snapshot) -> Any:
+    result, wanted = snapshot.search.result, snapshot.search.wanted
+    if _awaits_training(snapshot):
+        advice = "Slices are found for a model that has seen every training row."
+        return empty("Train first", advice, link("Go to Train", "train"))
+    if result is None:
+        part = desk.loop.task.search_on if isinstance(desk, LoopDesk) else "stored"
+        return empty("No search yet", f"Press Find slices to see where the model fails on the {part} rows.")
+    if result.slices.is_empty():
+        return empty("No slices found", "Change the controls above to search again.", notes(result.notes))
+    columns = [
+        column("#", "rank", count),
+        Column("Slice", _details, "words"),
+        column("Rows", "size", count),
+        column("Error", "error_mean"),
+        Column("Interval", lambda row: f"{number(row['ci_low'])} – {number(row['ci_high'])}"),
+        column("Lift", "lift", lambda lift: html.Strong(times(lift))),
+        Column("Confidence", _confidence),
+    ]
+    if wanted is not None:
+        columns.append(Column("Rows wanted", lambda row: _wanted(result, row, wanted[row["where"]])))
+    about = "Click a slice for its predicates and its SQL."
+    listed = card(
+        headline(result), about, table("slices", columns, with_predicates(result)), notes(result.notes)
+    )
+    onward = prompt("Set the rows wanted for each slice; 0 buys none.", link("Go on to Acquire", "acquire"))
+    return [listed] if wanted is None else [listed, onward]
+
+
+def sizes(desk: Desk, snapshot: Snapshot) -> Any:
+    result = snapshot.search.result
+    if result is None or result.slices.is_empty() or _awaits_training(snapshot):
+        return []
+    return card(
+        "Size against error", None, graph(figures.size_against_error(result.slices, result.error_mean), 340)
+    )
+
+
+def _awaits_training(snapshot: Snapshot) -> bool:
+    return snapshot.progress is not None and snapshot.progress.next_step == "train"
+
+
+def _details(row: Row) -> html.Details:
+    predicates = [
+        html.Li(
+            [
+                html.Strong(part["description"]),
+                f" — without it: {count(part['size_without'])} rows, lift {times(part['lift_without'])}",
+            ]
+        )
+        for part in row["predicates"]
+    ]
+    return html.Details([html.Summary(row["description"]), html.Ul(predicates), html.Code(row["where"])])
+
+
+def _confidence(row: Row) -> html.Span:
+    text, style = ("confirmed", "good") if row["significant"] else ("may be chance", "doubtful")
+    return html.Span(text, className=f"badge {style}", title=f"p-value {chance(row['p_value'])}")
+
+
+def _wanted(result: Result, row: Row, rows: int) -> html.Label:
+    cell = f"{result.run_id}-{row['rank']}"
+    saved = html.Span(id={"saved": cell}, className="saved")
+    return html.Label([saved, _number_field({"wanted": cell}, rows)], className="wanted")
+
+
+def _number_field(name: Any, value: Any, **details: Any) -> dcc.Input:
+    return dcc.Input(id=name, value=value, type="number", debounce=True, **details)

@@ -1,0 +1,67 @@
+"""The pieces that all views are made of."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from dash import dcc, html
+
+from sqlslice.display.text import number
+
+Row = dict[str, Any]
+
+
+class Column(NamedTuple):
+    title: str
+    cell: Callable[[Row], Any]
+    kind: str = "figure"  # or "words"
+
+
+def column(title: str, name: str, show: Callable[[Any], Any] = number, kind: str = "figure") -> Column:
+    return Column(title, lambda row: show(row[name]), kind)
+
+
+def table(name: str, columns: Sequence[Column], rows: Iterable[Row]) -> html.Div:
+    head = html.Tr([html.Th(each.title, className=each.kind) for each in columns])
+    body = [html.Tr([html.Td(each.cell(row), className=each.kind) for each in columns]) for row in rows]
+    return html.Div(html.Table([html.Thead(head), html.Tbody(body)], id=f"{name}-table"), className="scroll")
+
+
+def card(title: Any, about: str | None, *content: Any) -> html.Div:
+    return html.Div([html.H2(title), about and html.P(about, className="about"), *content], className="card")
+
+
+def side_by_side(*cards: Any, widths: str = "1fr 1fr") -> html.Div:
+    return html.Div(list(cards), className="columns", style={"--widths": widths})
+
+
+def empty(title: str, advice: str, *actions: Any) -> html.Div:
+    return html.Div([html.H2(title), html.P(advice), *actions], className="card empty")
+
+
+def prompt(text: str, action: Any) -> html.Div:
+    """What to do next."""
+    return html.Div([html.Span(text), action], className="prompt")
+
+
+def button(text: str, action: str, basis: str = "", style: str = "primary", **details: Any) -> html.Button:
+    return html.Button(text, id={"action": action, "basis": basis}, className=f"button {style}", **details)
+
+
+def link(text: str, step: str) -> html.A:
+    return html.A(text, href=f"#{step}", className="button primary")
+
+
+def notes(lines: Iterable[str]) -> html.Ul:
+    return html.Ul([html.Li(line) for line in lines], className="notes")
+
+
+def graph(figure: Any, height: int = 280) -> dcc.Graph:
+    figure = figure if isinstance(figure, dict) else figure.update_layout(height=None)
+    return dcc.Graph(
+        figure=figure, config={"displayModeBar": False}, responsive=True, style={"height": height}
+    )
+
+
+def bar(share: float, text: str) -> html.Span:
+    """A figure on a bar that fills this share of its cell."""
+    return html.Span(text, className="bar", style={"--share": f"{share:.1%}"})

@@ -1,0 +1,79 @@
+"""Step 1: the losses of the model, and of the slices found so far."""
+
+from typing import Any
+
+from dash import html
+
+from sqlslice.dashboard.desk import LoopDesk
+from sqlslice.dashboard.snapshot import Progress, Snapshot
+from sqlslice.dashboard.views import charts
+from sqlslice.dashboard.views.parts import (
+    Column,
+    Row,
+    button,
+    card,
+    column,
+    empty,
+    graph,
+    link,
+    notes,
+    prompt,
+    side_by_side,
+    table,
+)
+from sqlslice.display.text import count, counted
+from sqlslice.loop.wording import change, trends
+
+
+def view(desk: LoopDesk, snapshot: Snapshot) -> Any:
+    progress = snapshot.loop_progress
+    rounds, slices = progress.rounds, progress.slices
+    if rounds.is_empty():
+        advice = "Train the first model. Its losses are the baseline that later rounds are compared with."
+        return empty("No model yet", advice, button("Train the first model", "train"), notes(desk.loop.notes))
+    overall = card("Loss by round", None, graph(charts.losses_by_round(rounds, desk.loop.loss)))
+    if slices.is_empty():
+        unknown = empty("No slices yet", "Once step 2 has found slices, their losses are followed here.")
+        return [_next(progress), side_by_side(overall, unknown)]
+    by_slice = card(
+        "Validation loss of the worst slices",
+        None,
+        graph(charts.slices_by_round(rounds, slices, "validation")),
+    )
+    columns = [
+        SLICE,
+        column("Found in round", "found_in", count),
+        column("Training rows", "train_rows", count),
+        column("Train loss", "train_loss"),
+        column("Validation rows", "validation_rows", count),
+        column("Validation loss", "validation_loss"),
+        Column("Since round 0", change_cell),
+    ]
+    known = card(
+        f"Known slices in round {len(rounds) - 1}",
+        None,
+        table("known", columns, trends(slices, "validation")),
+    )
+    return [_next(progress), side_by_side(overall, by_slice), known]
+
+
+def _label(row: Row) -> list[Any]:
+    tag = html.Span(f"S{row['slice']}", className="tag", style={"background": charts.color(row["slice"] - 1)})
+    return [tag, row["description"]]
+
+
+SLICE = Column("Slice", _label, "words")
+
+
+def change_cell(row: Row) -> html.Span:
+    share = row["change"] or 0
+    return html.Span(change(row["change"]), className="better" if share < 0 else "worse" if share else "")
+
+
+def _next(progress: Progress) -> html.Div:
+    number = len(progress.rounds)
+    if progress.next_step == "train":
+        added = counted(int(progress.purchases.filter(round=number)["added"].sum()), "bought row")
+        return prompt(f"The model has not yet seen {added}.", button(f"Train round {number}", "train"))
+    text = f"The model of round {number - 1} has seen every training row."
+    return prompt(text, link("Go on to Find", "find"))
