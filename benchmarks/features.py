@@ -54,13 +54,15 @@ def time_features(args: argparse.Namespace) -> dict[tuple[str, int], Outcome]:
         (name, rows) for name in args.tables for rows in args.rows if name != "wide" or rows <= MIDDLE_ROWS
     ]
     for name, rows in shapes:
+        depth = args.wide_depth if name == "wide" else None
+        label = f"{name}, depth {depth}" if depth else name
         with scratch_file() as path:
             write_inputs(TABLES[name], rows, path.parent)
             for way in args.ways:
                 if steps := chosen_steps(args, name, rows, way):
-                    outcome = in_child(limits_of(args), time_way, way, path.parent, steps)
+                    outcome = in_child(limits_of(args), time_way, way, path.parent, steps, depth)
                     memory = None if way == COMMAND_LINE else size(outcome.peak_bytes)
-                    table.row(name, rows, way, *(cell(outcome, s) for s in STEPS), outcome.failure or memory)
+                    table.row(label, rows, way, *(cell(outcome, s) for s in STEPS), outcome.failure or memory)
                     if way == MAIN_WAY:
                         main_outcomes[name, rows] = outcome
     return main_outcomes
@@ -105,6 +107,7 @@ def main() -> None:
     parser.choice("--ways", WAYS, "the ways in")
     parser.sizes("--rows", [1_000, MIDDLE_ROWS, 10_000_000], "the sizes")
     parser.add_argument("--everything", action="store_true", help="run every step through every way")
+    parser.option("--wide-depth", 2, "the depth of searches on `wide`; 0 leaves it to sqlslice", type=int)
     parser.limits(seconds=120)
     args = parser.parse_args()
     print_machine()

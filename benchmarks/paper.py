@@ -4,6 +4,8 @@ rows      added and removed rows, from 1 to 16,384
 size      the table replicated 1 to 10 times
 levels    enumerated, evaluated and valid slices per level
 ablation  the strategies P1 to P4, alone and together
+
+Each update is the first on a newly opened database file, so its time includes reading the stored state.
 """
 
 import argparse
@@ -53,7 +55,7 @@ def panels(path: Path, titles: Sequence[str], y_label: str, share_y: bool = Fals
     yield axes
     handles, labels = axes[0].get_legend_handles_labels()
     if handles:
-        figure.legend(handles, labels, loc="outside lower center", ncols=len(labels), frameon=False)
+        figure.legend(handles, labels, loc="outside lower center", ncols=3, frameon=False)
     figure.savefig(path, dpi=110)
 
 

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -41,15 +42,15 @@ def write_inputs(generator: generate.Generator, rows: int, folder: Path) -> None
     retrained.sink_parquet(folder / "errors.parquet")
 
 
-def time_way(way: str, folder: Path, chosen: Collection[str]) -> None:
-    """Emit the seconds of each chosen step, or `refused`, on the inputs in a folder."""
+def time_way(way: str, folder: Path, chosen: Collection[str], depth: int | None) -> None:
+    """Emit the seconds of each chosen step, or `refused`, on the inputs in a folder. No depth is the default."""
     if way != COMMAND_LINE:
         with scratch_file() as small:
-            write_inputs(generate.correlated, WARM_UP_ROWS, small.parent)
-            for name, step in _steps(way, small.parent):
+            write_inputs(partial(generate.mixed, numeric=2, text=2), WARM_UP_ROWS, small.parent)
+            for name, step in _steps(way, small.parent, depth):
                 if name in chosen:
                     step()
-    for name, step in _steps(way, folder):
+    for name, step in _steps(way, folder, depth):
         if name in chosen:
             emit(**{name: _seconds_or_refusal(step)})
 
@@ -68,13 +69,13 @@ def _seconds_or_refusal(step: Callable[[], object]) -> float | str:
         return f"exit status {failure.returncode}"
 
 
-def _steps(way: str, folder: Path) -> Steps:
+def _steps(way: str, folder: Path, depth: int | None) -> Steps:
     with scratch_file() as path:
         if way == COMMAND_LINE:
-            yield from _command_steps(folder, path)
+            yield from _command_steps(folder, path, depth)
         else:
             with duckdb.connect(path) as connection:
-                yield from _python_steps(way, folder, connection, path.parent)
+                yield from _python_steps(way, folder, connection, path.parent, depth)
 
 
 def _arrive(way: str, file: Path, connection: duckdb.DuckDBPyConnection, scratch: Path) -> Any:
@@ -97,10 +98,18 @@ def _read_alone(file: Path) -> None:
         read(str(file)).create("copy")
 
 
-def _python_steps(way: str, folder: Path, connection: duckdb.DuckDBPyConnection, scratch: Path) -> Steps:
+def _discrete_features(file: Path, way: str) -> Any:
+    """The estimator takes every value as a category, so its users bin numbers first: here by magnitude."""
+    bins = pl.col(pl.Float64).arcsinh().round().cast(pl.Int64)
+    features = pl.scan_parquet(file).drop("id", "error").with_columns(bins).collect()
+    return features.to_pandas() if way == "pandas" else features
+
+
+def _python_steps(
+    way: str, folder: Path, connection: duckdb.DuckDBPyConnection, scratch: Path, depth: int | None
+) -> Steps:
     from sqlslice.estimator import Slicefinder
     from sqlslice.report import write_report
-
     from sqlslice.tailoring import Source, acquire
 
     rows, insert, delete, errors = (
@@ -108,12 +117,13 @@ def _python_steps(way: str, folder: Path, connection: duckdb.DuckDBPyConnection,
         for name in ("rows", "insert", "delete", "errors")
     )
     source = {"table": "my_rows"} if way == "database" else {"data": rows}
+    limit = {"max_level": depth} if depth else {}
     if isinstance(rows, Path):
         yield READ, lambda: _read_alone(rows)
     with sqlslice.connect(connection) as db:
         yield "load", lambda: db.load(**source, error="error", id="id")
-        yield "plain search", lambda: db.find(**PLAIN)
-        yield "default search", lambda: db.find(reuse=False)
+        yield "plain search", lambda: db.find(**PLAIN, **limit)
+        yield "default search", lambda: db.find(**limit, reuse=False)
         yield "insert", lambda: db.update(insert=insert)
         yield "delete", lambda: db.update(delete=delete)
         yield "all errors", lambda: db.update(errors=errors)
@@ -122,15 +132,24 @@ def _python_steps(way: str, folder: Path, connection: duckdb.DuckDBPyConnection,
         yield "report", lambda: write_report(db, scratch / "report.html")
     yield "acquire", lambda: acquire(QUOTAS, [Source(rows, name="rows", cost=1, id="id")])
     if way in ("polars", "pandas"):
-        features = rows[[name for name in rows.columns if name not in ("id", "error")]]
-        estimator = Slicefinder(alpha=0.95, k=10, max_l=3, min_sup=0.01, verbose=False)
+        features = _discrete_features(folder / "rows.parquet", way)
+        estimator = Slicefinder(alpha=0.95, k=10, max_l=depth or 3, min_sup=0.01, verbose=False)
         yield "estimator", lambda: estimator.fit(features, rows["error"])
 
 
-def _command_steps(folder: Path, database: Path) -> Steps:
+def _command_steps(folder: Path, database: Path, depth: int | None) -> Steps:
     """The command line reads Parquet here, and loads as part of a search."""
     rows = folder / "rows.parquet"
-    find = ("find", rows, "--error", "error", "--id", "id", "--db")
+    find = (
+        "find",
+        rows,
+        "--error",
+        "error",
+        "--id",
+        "id",
+        *(("--max-level", depth) if depth else ()),
+        "--db",
+    )
     plain_database = database.with_name("plain.duckdb")
     yield "plain search", lambda: run_command(*find, plain_database, "--no-ranges", "--no-distinct")
     yield "default search", lambda: run_command(*find, database)
