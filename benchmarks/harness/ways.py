@@ -43,7 +43,7 @@ def write_inputs(generator: generate.Generator, rows: int, folder: Path) -> None
 
 
 def time_way(way: str, folder: Path, chosen: Collection[str], depth: int | None) -> None:
-    """Emit the seconds of each chosen step, or `refused`, on the inputs in a folder. No depth is the default."""
+    """Emit the seconds of each chosen step, or `refused`, on the inputs in a folder."""
     if way != COMMAND_LINE:
         with scratch_file() as small:
             write_inputs(partial(generate.mixed, numeric=2, text=2), WARM_UP_ROWS, small.parent)
