@@ -61,5 +61,6 @@ class Result:
                 return pl.DataFrame(session.arrow("store/select", relation=extract.relation, **clauses))
             except StatementError as error:
                 raise DataError(
-                    f"The slice needs the columns {features}, but the data has {list(extract.types)}: {error.reason}"
+                    f"The slice needs the columns {features}, but the data has {list(extract.types)}: "
+                    f"{error.reason}"
                 ) from error

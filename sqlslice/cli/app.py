@@ -1,6 +1,8 @@
 """Registers the commands, and turns every ending into an exit status."""
 
+import atexit
 import functools
+import gc
 import os
 import re
 import sys
@@ -33,6 +35,8 @@ COMMANDS: list[Callable[..., None]] = [
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    if arguments is None:
+        _spare_the_collector()
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
         return _app(arguments)(arguments or ["--help"], prog_name="sqlslice", standalone_mode=False) or 0
@@ -45,6 +49,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         message = str(error)
     tell(f"Error: {_without_passwords(message, arguments)}")
     return BAD_INPUT
+
+
+def _spare_the_collector() -> None:
+    """Imports make many objects and no garbage. A short command would spend a tenth of its time on them."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _app(arguments: list[str]) -> typer.Typer:
@@ -106,10 +116,10 @@ def _discard_unwritten_output() -> None:
 
 
 def _without_passwords(message: str, arguments: list[str]) -> str:
-    """A URL in the wrong place is quoted back as it was typed, or as a path."""
+    """A URL in the wrong place is quoted back as typed, or as a path. Spark's has its token after a `;`."""
     for url in (found[0] for argument in arguments if (found := re.search(r"://.*", argument, re.DOTALL))):
         from sqlslice.readers import without_password
 
         for spelling in (url, repr(url)[1:-1], url.replace("//", "/")):
-            message = message.replace(spelling, without_password(url))
+            message = message.replace(spelling, without_password(url).partition(";")[0])
     return message

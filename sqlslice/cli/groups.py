@@ -63,7 +63,7 @@ def for_all_or_each(option: str, lists: list[str], parse: Callable[[str], object
         return parse(pairs[0][2])
     if not all(column for column, _, _ in pairs):
         raise OptionError(
-            f"{option} is {','.join(lists)!r}; expected either one value for all columns, or COLUMN=VALUE pairs."
+            f"{option} is {','.join(lists)!r}; expected one value for all columns, or COLUMN=VALUE pairs."
         )
     return {column: parse(value) for column, _, value in pairs}
 

@@ -105,6 +105,10 @@ class Reading(Group):
     encoding: Annotated[Text, _reading("The encoding of a text file, such as cp1252.", "NAME")]
 
 
+SparkOption = Annotated[Text, _spark("A master such as 'local[2]', or an sc:// address.", "ADDRESS")]
+StorageOption = Annotated[Text, _spark("The folder or URI in which Spark keeps the rows.", "URI")]
+
+
 class Connection(Group):
     schema: Annotated[Text, _database("The schema for this model's tables. Default: sqlslice.", "NAME")]
     memory_limit: Annotated[Text, _database("DuckDB's memory limit, such as 2GB.", "SIZE")]

@@ -34,7 +34,7 @@ def result(found: "Result", format: Format) -> None:
             {name: getattr(found, name) for name in totals} | {"slices": with_predicates(found)}
         )
     elif format is Format.csv:
-        formats.write_csv(found.slices)
+        formats.write_csv(found.slices, described=True)
     else:
         from sqlslice.cli import tables
 
@@ -48,7 +48,7 @@ def check(checked: "Check", format: Format) -> None:
     if format is Format.json:
         formats.write_object(vars(checked) | {"passed": checked.passed, "slices": checked.slices.to_dicts()})
     elif format is Format.csv:
-        formats.write_csv(checked.slices)
+        formats.write_csv(checked.slices, described=True)
     else:
         from sqlslice.cli import tables
 
@@ -62,7 +62,7 @@ def frame(rows: "pl.DataFrame", format: Format, table: Literal["history", "diff"
     if format is Format.json:
         formats.write_json(rows)
     elif format is Format.csv:
-        formats.write_csv(rows)
+        formats.write_csv(rows, described=table == "diff")
     else:
         from sqlslice.cli import tables
 

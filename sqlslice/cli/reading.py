@@ -15,7 +15,6 @@ from sqlslice.cli.options import (
     RunOption,
 )
 from sqlslice.cli.working import opened
-from sqlslice.errors import DatabaseError
 
 CHECK_FAILED = 1
 
@@ -103,12 +102,9 @@ def sql(
     connection: Connection,
 ) -> None:
     """Run a query in the database."""
+    from sqlslice.cli.query import printable_rows
+
     with opened(db, connection, write) as database:
-        try:
-            rows = database.sql(query)
-        except DatabaseError as error:
-            if write or "read-only mode" not in str(error):
-                raise
-            raise DatabaseError("The query would change the database. To allow that, add --write.") from error
+        rows = printable_rows(database.session, query)
     if rows.width or format is Format.json:
         output.frame(rows, format, "rows")

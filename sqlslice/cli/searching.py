@@ -19,6 +19,8 @@ from sqlslice.cli.options import (
     Loading,
     Reading,
     Search,
+    SparkOption,
+    StorageOption,
 )
 from sqlslice.cli.working import created, opened, watched
 from sqlslice.errors import OptionError
@@ -42,6 +44,8 @@ def find(
     db: DbOption = None,
     replace: ReplaceOption = False,
     format: FormatOption = Format.table,
+    spark: SparkOption = None,
+    storage: StorageOption = None,
     *,
     columns: ErrorSource,
     loading: Loading,
@@ -54,7 +58,11 @@ def find(
         raise OptionError("No data was given. Try `sqlslice find FILE --error COLUMN`, or `sqlslice demo`.")
     if data is not None and db is not None and _same_file(data, db):
         data = None
-    options = columns | loading | reading
+    if storage is not None and None in (spark, db):
+        raise OptionError(
+            "--storage says where Spark keeps the rows of a database. Give it with --spark and --db."
+        )
+    options = columns | loading | reading | ({} if storage is None else {"storage": storage})
     if not columns and (stored := _stored(data, db)):
         if unused := [*options, *["replace"] * replace]:
             raise OptionError(
@@ -62,9 +70,11 @@ def find(
                 "--error, or with --label and --prediction. To search the stored rows, leave it out."
             )
         with opened(stored, connection, write=True) as database:
+            _attach(spark)
             result = database.find(**search)
     else:
-        result = _load_and_find(data, db, replace, options, search, connection)
+        source = data if spark is None else _spark_frame(spark, data, options, connection)
+        result = _load_and_find(source, db, replace, options, search, connection)
     output.result(result, format)
 
 
@@ -83,6 +93,7 @@ def update(
         typer.Option(metavar="LIST", help="Which of P1, P2 and P3 to use, or none. Default: all."),
     ] = None,
     format: FormatOption = Format.table,
+    spark: SparkOption = None,
     *,
     reading: Reading,
     connection: Connection,
@@ -92,7 +103,9 @@ def update(
     if strategies is not None:
         options["strategies"] = [name for name in items(strategies) if name.lower() != "none"]
     with opened(db, connection, write=True) as database:
-        result = database.update(insert, delete, errors, approximate, **options)
+        _attach(spark)
+        added, removed, rescored = (_changed_rows(data, spark) for data in (insert, delete, errors))
+        result = database.update(added, removed, rescored, approximate, **options)
     output.result(result, format)
 
 
@@ -139,6 +152,29 @@ def _load_and_find(
     with created(db, connection) as database:
         database.load(data, replace=replace, **options)
         return database.find(**search)
+
+
+def _attach(spark: str | None) -> None:
+    if spark is not None:
+        from sqlslice.spark import attach
+
+        attach(spark)
+
+
+def _spark_frame(spark: str, path: str | None, options: dict[str, Any], connection: Connection) -> object:
+    """Takes `table` out of the options, as it then names a table of Spark's catalog."""
+    from sqlslice.spark import read
+
+    with watched(connection):
+        return read(spark, path, options.pop("table", None))
+
+
+def _changed_rows(data: str | None, spark: str | None) -> object:
+    """Spark reads what only it can reach. A local file may have any format."""
+    from sqlslice.readers import is_postgres
+    from sqlslice.spark.reading import is_uri, read
+
+    return read(spark, data) if spark and data and is_uri(data) and not is_postgres(data) else data
 
 
 def _stored(data: str | None, db: str | None) -> str | None:

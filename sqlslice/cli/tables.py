@@ -1,5 +1,6 @@
 """Tables for a terminal. Every cell is plain text, so nothing in it is read as markup."""
 
+import io
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -21,6 +22,7 @@ from sqlslice.result import Result
 
 SHOWN_ROWS = 1000
 _GAP = 2
+_ASCII = str.maketrans("─–×→", "--x>")
 _ROOM_FOR_WORDS = 32
 _UNLIMITED = 100_000
 _CHANGE_STYLES = {"new": "bold red", "worse": "red", "better": "green", "gone": "green", "same": "dim"}
@@ -165,8 +167,9 @@ def _filled(columns: list[Column], values: list[Row]) -> Table:
     columns = _fitting(columns, values)
     table, wraps = _table(columns), sum(_widths(columns, values)) > _width()
     for place, row in enumerate(values):
-        if place and wraps and "description" in row:
-            table.add_row()
+        if wraps and "description" in row:
+            if place:
+                table.add_row()
             row = row | {"description": _broken(row["description"])}
         table.add_row(*_cells(columns, row))
     return table
@@ -222,9 +225,14 @@ def _width() -> int:
 
 
 def _print(*parts: object, width: int | None = None) -> None:
-    console = Console(width=width or _width())
-    with console.capture() as captured:
-        for part in parts:
-            console.print(part, crop=False)
-    text = "".join(line.rstrip() + "\n" for line in captured.get().splitlines())
-    sys.stdout.write(text.encode(console.encoding, "replace").decode(console.encoding))
+    """Rich only lays out: writing for itself, it would end a broken pipe with status 1."""
+    screen, page = Console(), io.StringIO()
+    console = Console(
+        file=page, width=width or _width(), force_terminal=screen.is_terminal, height=screen.height
+    )
+    for part in parts:
+        console.print(part, crop=False)
+    text = "".join(line.rstrip() + "\n" for line in page.getvalue().splitlines())
+    if not screen.encoding.startswith("utf"):
+        text = text.translate(_ASCII).encode(screen.encoding, "backslashreplace").decode(screen.encoding)
+    sys.stdout.write(text)

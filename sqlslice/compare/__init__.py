@@ -1,6 +1,6 @@
 """Measures listed slices elsewhere: in another run, or on other data."""
 
 from sqlslice.compare.check import Check, check_slices
-from sqlslice.compare.diff import diff_runs
+from sqlslice.compare.diff import diff_runs, trace_slices
 
-__all__ = ["Check", "check_slices", "diff_runs"]
+__all__ = ["Check", "check_slices", "diff_runs", "trace_slices"]

@@ -43,7 +43,8 @@ class Check:
         if self.max_lift is None:
             return f"Measured {listed} of run {self.run_id} {whole}"
         failed = (~self.slices["passed"]).sum()
-        return f"{'Failed' if failed else 'Passed'}: {failed} of {listed} above a lift of {self.max_lift:g} {whole}"
+        verdict = "Failed" if failed else "Passed"
+        return f"{verdict}: {failed} of {listed} above a lift of {self.max_lift:g} {whole}"
 
 
 def check_slices(

@@ -116,7 +116,7 @@ class _Plan:
 
 def _merged(stored: Dataset, given: dict[str, Any]) -> DataOptions:
     kept = {name: getattr(stored.options, name) for name in ("label", "prediction", "positive", "threshold")}
-    inherited = {} if "error" in given else kept | {"loss": stored.loss.name}
+    inherited: dict[str, Any] = {} if "error" in given else kept | {"loss": stored.loss.name}
     return DataOptions(**(inherited | given), filter=stored.options.filter)
 
 

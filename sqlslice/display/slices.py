@@ -37,17 +37,16 @@ def headline(result: Listing) -> str:
         len(result.slices),
         f"{counted(result.rows, 'row')}, mean error {number(result.error_mean)}",
     )
-    listed = (
-        f"{counted(found, 'slice')} {'holds' if found == 1 else 'hold'} {share(result.error_share)} of all error"
-        if found
-        else "No slices found"
-    )
+    holding = f"{'holds' if found == 1 else 'hold'} {share(result.error_share)} of all error"
+    listed = f"{counted(found, 'slice')} {holding}" if found else "No slices found"
     return f"{listed} ({whole}{'' if result.exact else '; approximate'})"
 
 
 def with_predicates(result: Listing) -> list[dict[str, Any]]:
     """The slices in rank order, each with its rows of `contributions` as `predicates`."""
-    slices = {row["rank"]: row | {"predicates": []} for row in result.slices.to_dicts()}
+    slices: dict[int, dict[str, Any]] = {
+        row["rank"]: row | {"predicates": []} for row in result.slices.to_dicts()
+    }
     for predicate in result.contributions.to_dicts():
         slices[predicate.pop("rank")]["predicates"].append(predicate)
     return list(slices.values())

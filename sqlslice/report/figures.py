@@ -68,7 +68,8 @@ def size_against_error(slices: pl.DataFrame, error_mean: float) -> Any:
 def trend_over_runs(runs: pl.DataFrame, top_slices: pl.DataFrame) -> Any:
     """From the tables of these names: the mean error, and the last run's first slices wherever listed."""
     figure, runs = _figure("Run", "Mean error"), runs.sort("run_id")
-    leading = top_slices.filter(pl.col("run_id") == runs["run_id"].max()).sort("rank").head(len(SERIES))
+    last = top_slices.filter(pl.col("run_id") == runs["run_id"].max())
+    leading = last.sort("rank").head(len(SERIES))
     lines = [("All rows", "All rows", INK, runs)] + [
         (
             f"Slice {row['rank']}",
@@ -113,7 +114,14 @@ def pruning_per_level(pruning: pl.DataFrame) -> Any:
 
 
 def _figure(x_title: str, y_title: str | None) -> Any:
-    axis = {"gridcolor": GRID, "zerolinecolor": "#c3cad4", "rangemode": "tozero", "automargin": True}
+    axis = {
+        "gridcolor": GRID,
+        "zerolinecolor": "#c3cad4",
+        "rangemode": "tozero",
+        "automargin": True,
+        "separatethousands": True,
+    }
+    title = {"standoff": 10, "font": {"size": 13, "color": MUTED}}
     return require("plotly.graph_objects", "report").Figure(
         layout={
             "template": {},
@@ -125,8 +133,8 @@ def _figure(x_title: str, y_title: str | None) -> Any:
             "showlegend": True,
             "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
             "hoverlabel": {"bgcolor": "white", "align": "left", "font": {"color": INK}},
-            "xaxis": axis | {"title": {"text": x_title, "standoff": 10}},
-            "yaxis": axis | {"title": {"text": y_title, "standoff": 10}},
+            "xaxis": axis | {"title": title | {"text": x_title}},
+            "yaxis": axis | {"title": title | {"text": y_title}},
         }
     )
 

@@ -1,11 +1,13 @@
 """Gathers a run's aggregates, and writes them as one page."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from sqlslice.compare import trace_slices
 from sqlslice.database import Database
 from sqlslice.display.html import render_html
 from sqlslice.display.slices import with_predicates
@@ -13,6 +15,8 @@ from sqlslice.errors import OptionError, require
 from sqlslice.report import figures
 from sqlslice.result import Result
 
+# Each costs a scan of the rows. Older runs show a slice only if they listed it.
+_TRACED_RUNS = 10
 _SETTINGS = ("k", "alpha", "min_support", "max_level", "ranges", "distinct")
 _DISTINCT_SETTINGS = ("min_gain", "min_z", "min_novelty")
 
@@ -68,7 +72,7 @@ def _page(db: Database, result: Result) -> str:
         changes=db.diff(after=result.run_id).to_dicts() if len(runs) > 1 else [],
         settings=_settings(run),
         fates={name: title for name, (title, _) in figures.FATES.items() if result.pruning[name].sum()},
-        figures=_figures(result, runs, db.table("top_slices")),
+        figures=_figures(db, result, runs),
         plotly=plotly,
     )
 
@@ -88,9 +92,14 @@ def _settings(run: dict[str, Any]) -> dict[str, object]:
     return {name: "unlimited" if run[name] is None else run[name] for name in names}
 
 
-def _figures(result: Result, runs: pl.DataFrame, top_slices: pl.DataFrame) -> dict[str, object]:
+def _figures(db: Database, result: Result, runs: pl.DataFrame) -> dict[str, object]:
     """By the id of their place on the page."""
-    drawn = {"trend": figures.trend_over_runs(runs, top_slices)}
+    drawn = {}
+    if len(runs) > 1:
+        leading = replace(result, slices=result.slices.head(len(figures.SERIES)))
+        traced = trace_slices(db.session, db.dataset(), leading, runs["run_id"].tail(_TRACED_RUNS))
+        known = pl.concat([db.table("top_slices"), traced], how="diagonal")
+        drawn["trend"] = figures.trend_over_runs(runs, known.unique(["run_id", "where"], keep="first"))
     if len(result.slices):
         drawn["size"] = figures.size_against_error(result.slices, result.error_mean)
     if len(result.pruning):

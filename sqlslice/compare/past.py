@@ -1,0 +1,75 @@
+"""Measures slices on the rows as they were at a run."""
+
+from contextlib import suppress
+from typing import Any
+
+import polars as pl
+
+from sqlslice.compare.measure import lift, measure, with_errors
+from sqlslice.engines.scale import Scale
+from sqlslice.options import SearchOptions
+from sqlslice.result import Result
+from sqlslice.search.score import Judge
+from sqlslice.state.dataset import Dataset
+from sqlslice.store.session import Session, StatementError
+
+FIGURES = ("rank", "size", "error_mean", "lift", "score")
+
+
+class Past:
+    def __init__(self, session: Session, dataset: Dataset) -> None:
+        self._session, self._dataset = session, dataset
+        columns = ["run_id", "load_id", "alpha", "rescored"]
+        self._runs = session.frame("store/select", relation=f"{session.schema}.runs", columns=columns)
+
+    def figures(self, own: Result, other: Result) -> pl.DataFrame:
+        """The slices that a run lists, and those of the other run that can be measured at it."""
+        listed, columns = own.slices.select("where", *FIGURES), self._known_columns(own)
+        usable = other.contributions.filter(pl.col("feature").is_in(columns).all().over("rank"))
+        wanted = other.slices.join(usable, on="rank", how="semi").join(listed, on="where", how="anti")
+        if wanted.is_empty():
+            return listed
+        relation = self._rows_at(own, usable["feature"].to_list())
+        # Under the same name, an earlier load may have had a column of another type.
+        with suppress(*([] if self._is_current(other) else [StatementError])):
+            measured = measure(self._session, relation, wanted["where"].to_list())
+            return pl.concat([listed, self._scored(measured, own)], how="diagonal")
+        return listed
+
+    def _run(self, result: Result) -> dict[str, Any]:
+        return self._runs.row(by_predicate=pl.col("run_id") == result.run_id, named=True)
+
+    def _is_current(self, result: Result) -> bool:
+        return self._run(result)["load_id"] == self._dataset.load_id
+
+    def _known_columns(self, result: Result) -> list[str]:
+        """Those whose values at the run can be told. New errors overwrite label and prediction unlogged."""
+        options = self._dataset.options
+        if self._dataset.location is not None or not self._is_current(result):
+            return []
+        rescored = self._runs.filter(pl.col("run_id") > result.run_id)["rescored"].sum()
+        lost = (options.error, options.label, options.prediction) if rescored else ()
+        return [name for name in self._dataset.types if name not in lost]
+
+    def _rows_at(self, result: Result, features: list[str]) -> str:
+        session, dataset, key = self._session, self._dataset, self._dataset.options.id
+        columns = list(dict.fromkeys(features if key is None else [key, *features]))
+        current = with_errors(
+            session, f"{session.schema}.loaded", columns, dataset.loss.sql, dataset.condition
+        )
+        if result.run_id == self._runs["run_id"].max():
+            return current
+        terms = {"current": current, "columns": columns, "id": key, "run_id": result.run_id}
+        return f"(\n{session.render('compare/rows_at_run', **terms)}\n)"
+
+    def _scored(self, measured: pl.DataFrame, result: Result) -> pl.DataFrame:
+        measured = measured.with_columns(lift(result.error_mean))
+        if not result.error_mean:
+            return measured
+        # In units of the run's mean error, its total error is its number of rows.
+        options = SearchOptions(alpha=self._run(result)["alpha"])
+        judge = Judge(options, Scale(0, 0, 0), result.rows, total=result.rows, peak=0)
+        size = measured["size"].to_numpy()
+        return measured.with_columns(
+            score=pl.Series(judge.score(size, size * measured["lift"].to_numpy())).fill_nan(None)
+        )
