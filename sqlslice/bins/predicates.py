@@ -53,7 +53,7 @@ class Predicates:
         kind = np.array([feature.kind for feature in self.features])[self.feature]
         sizes, missing, present = self.sizes(), self._rows(MISSING, MISSING), self._rows(1, self._other)
         if not ranges:
-            return (self.low == self.high) & (sizes > 0)
+            return (self.low == self.high) & ~self.is_present & (sizes > 0)
         # A value whose rows are all deleted has no bin in a search from scratch.
         ends_exist = (self._rows(self.low, self.low) > 0) & (self._rows(self.high, self.high) > 0)
         run = np.where(

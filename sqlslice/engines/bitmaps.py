@@ -14,6 +14,7 @@ from sqlslice.engines.scale import (
     ERROR,
     HIGH_TAIL,
     LOW_TAIL,
+    MEASURES,
     SIZE,
     SLACK,
     SQUARE,
@@ -34,6 +35,7 @@ class CountBits(Question[Array]):
     scale: Scale
     slices: Array
     within: Cover = EVERYWHERE
+    squares: bool = True  # whether bounds on the squares are worth their cost
 
     def answer(self, chunk: Binned, bench: Bench) -> Array:
         slices = self.slices % len(self.conditions)
@@ -47,7 +49,7 @@ class CountBits(Question[Array]):
         if not (bench.kept and bench.kept.serves(chunk, self.conditions, self.scale, wanted)):
             bench.kept = None
             bench.kept = _Blocks(chunk, self.conditions, self.scale, wanted, bench.threads)
-        return bench.kept.sums(slices, bench)
+        return bench.kept.sums(slices, self.squares, bench)
 
     def merge(self, first: Array, second: Array) -> Array:
         return first + second
@@ -60,29 +62,30 @@ class _Blocks:
         self, chunk: Binned, conditions: Conditions, scale: Scale, wanted: Array, threads: int
     ) -> None:
         self._source, self._wanted = (chunk, conditions, scale), wanted
-        layout = lay_out(chunk, scale)
+        layout = lay_out(chunk, scale, len(wanted))
         self._bits = pack(chunk, layout, conditions, wanted, threads)
         self._occupied = np.vstack([self._bits.any(axis=2), (self._bits != self._bits[-1]).any(axis=2)])
         self._cost = self._occupied.sum(axis=1)
         self._every_row = len(wanted) - 1
         spread = layout.highest - layout.lowest
         self._exact = not spread.any()
-        tails = (LOW_TAIL, HIGH_TAIL)
-        self._summands = Summands(
-            scale, layout.highest, (ERROR, SQUARE, *tails) if self._exact else (ERROR, *tails)
-        )
-        self._weights = self._summands.columns | ({} if self._exact else {"slack": spread})
+        measures = (ERROR, LOW_TAIL, HIGH_TAIL)
+        self._summands = Summands(scale, layout.highest, (*measures, SQUARE) if self._exact else measures)
+        self._bounds = {} if self._exact else {SLACK: spread, SQUARE: scale.measure(layout.lowest, SQUARE)}
 
     def serves(self, chunk: Binned, conditions: Conditions, scale: Scale, wanted: Array) -> bool:
         return self._source == (chunk, conditions, scale) and bool(locate(self._wanted, wanted)[1].all())
 
-    def sums(self, slices: Array, bench: Bench) -> Array:
+    def sums(self, slices: Array, squares: bool, bench: Bench) -> Array:
         numbers = np.zeros(self._wanted[-1] + 1, np.int32)
         numbers[self._wanted] = np.arange(len(self._wanted))
+        bounds = [measure for measure in self._bounds if squares or measure != SQUARE]
+        self._weights = self._summands.columns | {MEASURES[bound]: self._bounds[bound] for bound in bounds}
         totals = self._totals_by_subtraction(numbers[slices], bench)
-        sums = self._summands.sums(totals if self._exact else totals[:-1])
-        if not self._exact:
-            sums[SLACK] = totals[-1] + (sums[SIZE] > 0)  # never zero, because the squares are unknown
+        sums = self._summands.sums(totals[: len(totals) - len(bounds)])
+        if bounds:
+            sums[bounds] = totals[-len(bounds) :]
+            sums[SLACK] += sums[SIZE] > 0  # never zero, because the squares may be missing
         return sums
 
     def _totals_by_subtraction(self, slices: Array, bench: Bench) -> Array:

@@ -10,6 +10,8 @@ from sqlslice.engines.scale import Scale, two_valued
 
 WORD_ROWS = 64
 _MAX_CLASSES = 128
+_PURE_CLASSES = 64
+_MANY_CONDITIONS = 400
 _SLAB_VALUES = 1 << 18
 _SORTED_ROWS = 4096
 _DROPPED_BITS = 16
@@ -29,12 +31,13 @@ class Layout:
         return self.rows.shape[1] // WORD_ROWS
 
 
-def lay_out(chunk: Binned, scale: Scale) -> Layout:
+def lay_out(chunk: Binned, scale: Scale, conditions: int) -> Layout:
     units = scale.units(chunk.errors)
     classes = _error_classes(units)
     counts = np.bincount(classes)
-    # Wide blocks cost less per row, but more to plan and to pad.
-    words = 2 ** int(np.clip(np.log2(len(chunk) / max(len(counts), 24) / 128), 0, 4))
+    # Wide blocks cost less per row, but more to pad and to plan, which matters while candidates are few.
+    fewest_blocks = max(len(counts), 24 if conditions < _MANY_CONDITIONS else 1)
+    words = 2 ** int(np.clip(np.log2(len(chunk) / fewest_blocks / 128), 0, 4))
     block_rows = words * WORD_ROWS
     order = np.lexsort([*_likeness(chunk.codes), classes])
     padding = -counts % block_rows
@@ -82,10 +85,10 @@ def _error_classes(units: Array) -> Array:
     heights = (units - units.min()).astype(np.float32)
     ordered = np.sort(heights)
     gaps = np.diff(ordered)
-    most = int(np.clip(len(units) // 512, 64, _MAX_CLASSES))
-    if np.count_nonzero(gaps) < most and len(borders := np.unique(units)[1:]) < most:
+    if np.count_nonzero(gaps) < _PURE_CLASSES and len(borders := np.unique(units)[1:]) < _PURE_CLASSES:
         return borders.searchsorted(units, "right").astype(np.uint8)
     # Rows times width is the same in every class if each spans the same sum of root gaps.
+    most = int(np.clip(np.sqrt(len(units)) / 3, 8, _MAX_CLASSES))
     position = np.sqrt(gaps).cumsum(dtype=float)
     borders = ordered[1:][position.searchsorted(np.arange(1, most) * (position[-1] / most))]
     # The leading bits of a float sort as it does, so a table over them stands in for a binary search.

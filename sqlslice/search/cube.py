@@ -12,7 +12,7 @@ from sqlslice.engines.cubes import CELL_MEASURES, Grid, scan_cost
 from sqlslice.engines.scale import ERROR, LOW_TAIL, SLACK, no_sums
 
 MAX_CELLS = 1 << 20
-_SLAB_SLICES = 1 << 16
+_SLAB_SLICES = 1 << 18
 
 
 def cube_cost(rows: int, cells: Array, combinations: Array | int = 0) -> Array:
@@ -61,7 +61,7 @@ class Cube:
         ones. So the last place along an axis holds the parents that lack that axis.
         """
         first, *others = members
-        cells = self.cells.astype(float).reshape(CELL_MEASURES, first.shape[1], -1)
+        cells = self.cells.astype(first.dtype).reshape(CELL_MEASURES, first.shape[1], -1)
         step = max(_SLAB_SLICES // math.prod(map(len, others)), 1)
         for start in range(0, len(first) - 1, step):
             rows = np.vstack([first[:-1][start : start + step], first[-1:]])

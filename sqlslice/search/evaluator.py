@@ -28,18 +28,19 @@ class RowsNeeded(Exception):
 class Evaluator:
     """Without `rows` it raises RowsNeeded at the first question."""
 
-    def __init__(self, lattice: Lattice, rows: Rows | None, encoder: Encoder) -> None:
+    def __init__(self, lattice: Lattice, rows: Rows | None, encoder: Encoder, squares: bool = True) -> None:
         self.lattice, self._rows, self._encoder = lattice, rows, encoder
+        self._squares = squares
         self._conditions = Conditions(lattice.predicates)
 
     def without_rows(self) -> "Evaluator":
-        return Evaluator(self.lattice, None, self._encoder)
+        return Evaluator(self.lattice, None, self._encoder, self._squares)
 
     def sums(self, predicates: Array, cover: Cover = EVERYWHERE) -> Slices:
         """Sums slice by slice: exact for a few slices, and perhaps bounds for many."""
         if len(predicates) <= SLICES_PER_PATTERN:
             return Slices(predicates, self.patterns(self._within(predicates, cover), [cover])[0])
-        question = CountBits(self._conditions, self.lattice.scale, predicates, cover)
+        question = CountBits(self._conditions, self.lattice.scale, predicates, cover, self._squares)
         return Slices(predicates, self._ask(question))
 
     def cubes(self, grids: Sequence[Grid]) -> Iterator[Cube]:

@@ -180,7 +180,7 @@ class LevelSearch:
         return matter
 
     def _from_cubes(self, plan: Plan, stats: LevelStats) -> None:
-        expander, held = Expander(plan.axes, self._lattice.predicates), 0
+        expander, held = Expander(plan.axes, self._lattice.predicates, self._judge.rows), 0
         missing = plan.missing
         if self._mode.approximate:
             stats.pruned_p4, missing = sum(map(plan.combinations, missing)), []

@@ -44,7 +44,7 @@ def search(lattice: Lattice, rows: Rows, encoder: Encoder, options: SearchOption
     judge = _judge(lattice, options)
     if judge.total <= 0 or options.alpha <= 0.5 or judge.peak * judge.rows <= judge.total:
         return Findings(judge)
-    evaluator = Evaluator(lattice, rows, encoder)
+    evaluator = Evaluator(lattice, rows, encoder, squares=options.distinct)
     if not len(lattice):
         mode = replace(mode, approximate=False)  # there is nothing to trust
     capacity = _DISTINCT_POOL if options.distinct else options.k

@@ -141,6 +141,15 @@ def test_only_frequent_values_of_a_many_valued_column_get_predicates():
         assert db.find(min_support=20).slices["description"].to_list() == ["x = 'rare'"]
 
 
+@pytest.mark.parametrize("ranges", [False, True])
+def test_a_column_of_only_rare_values_adds_no_slice(ranges):
+    frame = pl.DataFrame(
+        {"name": [f"n{row}" for row in range(1000)], "a": ["p", "q"] * 500, "error": [1, 0] * 500}
+    )
+    result = sqlslice.find(frame, error="error", ranges=ranges, distinct=False)
+    assert result.slices["description"].to_list() == ["a = 'p'"]
+
+
 def test_a_leftover_probability_gets_a_note():
     rng = np.random.default_rng(0)
     chance = rng.random(3000)
