@@ -24,7 +24,6 @@ from sqlslice.store.templates import identifier
 _FAN_IN = 16
 # Fewer rows than this do not pay for a task of their own.
 ROWS_PER_TASK = 50_000
-_LEAST_TASKS = 8
 # Spark caches a partition's binned chunks in one buffer.
 _CHUNKS_PER_TASK = 16
 
@@ -118,10 +117,12 @@ class SparkRows:
         if self._frame is not None and not is_stopped(self._frame.sparkSession):
             return
         len(self._no_rows)  # a faulty filter fails here, before any job
-        self._frame, self._encoder, small = None, None, (self._count or math.inf) <= ROWS_PER_TASK
-        opened = self._open_frame().coalesce(1) if small else self._open_frame()
+        self._frame = self._encoder = None
+        opened = self._open_frame()
         frame, scan = self._reading(opened, [])
-        counted = ask(frame, partial(tasks.count_rows, scan), operator.or_, 1 if small else _FAN_IN)
+        small = self._count is not None and self._count <= ROWS_PER_TASK
+        counting = partial(tasks.count_rows, scan)
+        counted = ask(frame.coalesce(1) if small else frame, counting, operator.or_, 1 if small else _FAN_IN)
         self._sizes = dict(sorted(counted[0].items())) if counted else {}
         count = sum(self._sizes.values())
         if self._count not in (None, count):
@@ -129,6 +130,8 @@ class SparkRows:
                 f"Spark finds {count:,} rows where {self._count:,} were stored, so files in the storage "
                 "folder were changed or lost. Restore them, or load the data again with replace."
             )
+        if count <= ROWS_PER_TASK:
+            opened, self._sizes = opened.coalesce(1), {0: count}
         self._frame, self._count = opened, count
 
     def _reading(self, frame: Frame, expressions: Sequence[str]) -> tuple[Frame, tasks.Scan]:
@@ -146,7 +149,7 @@ class SparkRows:
     def _encode(self, encoder: Encoder) -> None:
         self._release_binned()
         frame, scan = self._reading(self._frame, encoder.columns)
-        parts = min(max(self._sizes) + 1, max(len(self) // ROWS_PER_TASK, _LEAST_TASKS))
+        parts = min(max(self._sizes) + 1, math.ceil(len(self) / ROWS_PER_TASK))
         binning = partial(tasks.bin_rows, scan, encoder, uuid.uuid4().hex)
         binned = frame.coalesce(parts).mapInArrow(binning, tasks.PARCELS)
         most_rows = _CHUNKS_PER_TASK * scan.chunk_rows

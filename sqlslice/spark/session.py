@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -75,6 +76,8 @@ def functions() -> Any:
 @contextmanager
 def translated(action: str, advice: str = "Spark's log has the details.") -> Iterator[None]:
     """Raise what Spark raises in the block as one SparkError."""
+    # Only Arrow crosses between sqlslice and Spark.
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", FutureWarning)
     try:
         yield
     except Exception as error:

@@ -7,12 +7,13 @@ from typing import Any, cast
 
 from sqlslice import progress
 from sqlslice.engines.bench import Bench
+from sqlslice.engines.local import LocalRows
 from sqlslice.engines.rows import Rows
 from sqlslice.errors import OptionError, require
 from sqlslice.readers import Extract
 from sqlslice.spark.frames import Schema, SparkExtract, column_of, first_frame, later_frames, open_any
 from sqlslice.spark.ids import check_ids
-from sqlslice.spark.rows import ROWS_PER_TASK, SparkRows, release
+from sqlslice.spark.rows import SparkRows, release
 from sqlslice.spark.session import Frame, Spark, attach, functions, is_local, is_stopped, translated
 from sqlslice.spark.storage import Location, Place, Storage
 from sqlslice.state.dataset import Dataset, RowsWhere
@@ -23,7 +24,7 @@ from sqlslice.store.session import Session
 Segment = dict[str, Any]
 
 # Past this many segments, the small ones are merged. Past this share of hidden rows, all are.
-_MAX_SEGMENTS = 16
+MAX_SEGMENTS = 16
 _HIDDEN_SHARE = 0.3
 
 
@@ -138,17 +139,19 @@ class _Edit:
     def __init__(self, table: SparkTable, dataset: Dataset, run_id: int) -> None:
         self._table, self._dataset, self._run_id, self._key = table, dataset, run_id, _key(dataset)
         self._new: list[Segment] = []
+        self._added_here: str | None = None  # all added rows, if DuckDB can read them
 
     def delete(self, extract: Extract) -> int:
         ids = self._checked(self._stage(extract), DELETED, expected=True)
         rows = self._append(self._current().join(ids.select(self._key), self._key, "semi"), -1)
-        return self._log("delete", rows, extract)
+        return self._log("delete", rows, _local_relation(extract))
 
     def insert(self, extract: Extract) -> int:
         segments = self._stage(extract)
         if self._key:
             self._checked(segments, INSERTED, expected=False)
-        return self._log("insert", self._list(segments), extract)
+        self._added_here = _local_relation(extract)
+        return self._log("insert", self._list(segments), self._added_here)
 
     def rescore(self, extract: Extract) -> int:
         sql, key = functions(), self._key
@@ -161,12 +164,18 @@ class _Edit:
         )
         before = self._current().join(given.select(key), key, "semi").join(scores, key).where(~same)
         if rows := self._append(before, -1):
+            self._added_here = None
             after = self._table.read(self._location, self._new[-1:]).join(scores, key)
             self._append(after.withColumns({name: sql.col(f"new_{name}") for name in columns}), 1)
         return self._log("rescore", rows)
 
     def touched(self, added: int, removed: int) -> tuple[Rows | None, Rows | None]:
         adding, removing = _sides(self._new)
+        if added and self._added_here:
+            # Spark would take far longer to start its jobs than DuckDB takes to answer.
+            table, dataset = self._table, self._dataset
+            here = LocalRows(table.session, table.bench, self._added_here, dataset.types, dataset.condition)
+            return here, self._rows_in(removing, removed)
         return self._rows_in(adding, added), self._rows_in(removing, removed)
 
     def finish(self) -> None:
@@ -174,10 +183,10 @@ class _Edit:
         table, location, step = self._table, self._location, self._next_step
         (adding, removing), live = _sides(location["segments"]), _count(location)
         mostly_live = -sum(segment["rows"] for segment in removing) <= _HIDDEN_SHARE * live
-        if mostly_live and len(location["segments"]) <= _MAX_SEGMENTS:
+        if mostly_live and len(location["segments"]) <= MAX_SEGMENTS:
             return
         progress.report("Compacting stored rows")
-        large = [segment for segment in adding if mostly_live and segment["rows"] > 2 * live / _MAX_SEGMENTS]
+        large = [segment for segment in adding if mostly_live and segment["rows"] > 2 * live / MAX_SEGMENTS]
         others = [segment for segment in location["segments"] if segment not in large]
         merged = table.write(location, [table.current(location | {"segments": others}, self._key)], step)
         if large and removing:
@@ -229,17 +238,18 @@ class _Edit:
         if not count:
             return None
         frame, dataset = self._table.read(self._location, segments).drop("step"), self._dataset
-        if count <= ROWS_PER_TASK:
-            frame = frame.coalesce(1)
         known = None if dataset.condition else count
         return SparkRows(self._table.bench, lambda: frame, dataset.types, dataset.condition, known)
 
-    def _log(self, operation: str, rows: int, extract: Extract | None = None) -> int:
-        local = extract.relation if extract and not isinstance(extract, SparkExtract) else None
+    def _log(self, operation: str, rows: int, relation: str | None = None) -> int:
         if rows:
             terms = {"run_id": self._run_id, "operation": operation, "id": self._dataset.options.id}
-            self._table.session.run("spark/log_change", relation=local, rows=rows, **terms)
+            self._table.session.run("spark/log_change", relation=relation, rows=rows, **terms)
         return rows
+
+
+def _local_relation(extract: Extract) -> str | None:
+    return None if isinstance(extract, SparkExtract) else extract.relation
 
 
 def _sides(segments: Sequence[Segment]) -> tuple[list[Segment], list[Segment]]:

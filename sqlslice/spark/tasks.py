@@ -1,5 +1,6 @@
 """What runs on executors: chunks of a partition go through an in-process DuckDB, and answers are merged."""
 
+import gc
 import itertools
 import pickle
 from collections import deque
@@ -29,6 +30,7 @@ Merge = Callable[[Any, Any], Any]
 @cache
 def worker_bench() -> Bench:
     """Spark gives each task one core, and keeps its Python process for the next task."""
+    gc.freeze()  # Spark collects garbage after every task, and would walk through all loaded modules
     return Bench(open_session(memory_limit=_MEMORY_LIMIT, threads=1))
 
 
