@@ -13,6 +13,8 @@ from sqlslice.dashboard.views import acquire, find, frame, history, tradeoff, tr
 
 # A step that ends within this time is answered at once; a longer one shows its progress.
 PATIENCE_SECONDS = 0.7
+# Searches and edits are waited for longer, so that their answers need not wait for the next poll.
+ANSWER_SECONDS = 10
 POLL_MILLISECONDS = 400
 LOOP_STEPS = {"train": "Train", "find": "Find", "acquire": "Acquire", "tradeoff": "Trade-off"}
 DATABASE_STEPS = {"find": "Slices", "history": "History"}
@@ -127,9 +129,12 @@ def _connect_frame(app: Dash, page: Page) -> None:
         _wait(page.desk.catch_up())
         page.follow(address, shown)
         is_open = [step == page.step(address) for step in page.steps]
-        return [not each for each in is_open], ["tab open" if each else "tab" for each in is_open]
+        return [not each for each in is_open], ["step open" if each else "step" for each in is_open]
 
-    @app.callback(Input("poll", "n_intervals"), *_PAGE, prevent_initial_call=True)
+    # Dash drops the answer to a poll once the next has started, so none starts meanwhile.
+    pause = [(Output("poll", "disabled"), True, False)]
+
+    @app.callback(Input("poll", "n_intervals"), *_PAGE, running=pause, prevent_initial_call=True)
     def poll(_: int, address: str | None, shown: list[str | None]) -> None:
         page.follow(address, shown)
 
@@ -138,7 +143,7 @@ def _connect_frame(app: Dash, page: Page) -> None:
     @app.callback(Input("search", "n_clicks"), controls, *_PAGE, prevent_initial_call=True)
     def search(_: int, *values: Any) -> None:
         *settings, address, shown = values
-        _wait(page.desk.search(dict(zip(CONTROLS, settings, strict=True))))
+        page.desk.search(dict(zip(CONTROLS, settings, strict=True))).wait(ANSWER_SECONDS)
         page.show(address, shown, only="slices")
 
 
@@ -164,13 +169,17 @@ def _connect_loop(app: Dash, page: Page, desk: LoopDesk) -> None:
         page.show(address, shown)
 
     @app.callback(
-        Output({"saved": MATCH}, "children"), Input({"wanted": MATCH}, "value"), prevent_initial_call=True
+        Output({"part": "saved", "cell": MATCH}, "children"),
+        Input({"part": "wanted", "cell": MATCH}, "value"),
+        prevent_initial_call=True,
     )
     def want(rows: Any) -> str:
         cell: Any = ctx.triggered_id
-        run_id, rank = map(int, cell["wanted"].split("-"))
-        return "✓" if _wait(desk.want(run_id, rank, rows)) and not desk.worker.status.failure else ""
+        run_id, rank = map(int, cell["cell"].split("-"))
+        is_done = desk.want(run_id, rank, rows).wait(ANSWER_SECONDS)
+        return "✓" if is_done and not desk.worker.status.failure else ""
 
 
-def _wait(job: Event | None) -> bool:
-    return job is None or job.wait(PATIENCE_SECONDS)
+def _wait(job: Event | None) -> None:
+    if job is not None:
+        job.wait(PATIENCE_SECONDS)

@@ -24,7 +24,7 @@ class Desk:
         self.is_stale = False  # all but the search
         file.give_back()
         self.worker = Worker(file)
-        self._missed = False
+        self._missed = False  # a reading is due, or has failed
 
     def catch_up(self) -> Event | None:
         """Read what another program has written."""
@@ -34,7 +34,7 @@ class Desk:
         return self._do("Reading the database", lambda: None)
 
     def search(self, controls: dict[str, Any]) -> Event:
-        """An empty control takes its default. The list comes first; the rest is read when it is next shown."""
+        """An empty control takes its default. The list comes first, and `settle` reads the rest."""
 
         def work() -> None:
             others = {name: value for name, value in self._options().items() if name not in CONTROLS}
@@ -44,23 +44,24 @@ class Desk:
         return self.worker.submit("Finding slices", work)
 
     def settle(self) -> Event | None:
+        """Read what a search has left stale."""
         if not self.is_stale:
             return None
-        self.is_stale = False
-        return self.worker.submit(None, self._publish)
+        self.is_stale, self._missed = False, True
+        return self.worker.submit(None, self._publish, asked=False)
 
     def close(self) -> None:
         self.worker.stop()
         self.file.close()
 
-    def _do(self, title: str, step: Callable[[], object]) -> Event:
+    def _do(self, title: str, step: Callable[[], object], asked: bool = True) -> Event:
         def work() -> None:
             try:
                 step()
             finally:
                 self._publish()
 
-        return self.worker.submit(title, work)
+        return self.worker.submit(title, work, asked)
 
     def _publish(self) -> None:
         self.snapshot, self._missed = self._read(), False
@@ -97,7 +98,7 @@ class LoopDesk(Desk):
         return self._do("Saving", step)
 
     def preview(self, again: bool = False) -> Event | None:
-        """Unless asked `again`, this tries once for each purchase on offer, so a broken source is left alone."""
+        """Unless asked `again`, once for each purchase on offer, so that a broken source is left alone."""
         progress = self.snapshot.progress
         if self.is_stale or not progress or progress.next_step != "buy" or "preview" in progress.memos:
             return None
@@ -111,7 +112,7 @@ class LoopDesk(Desk):
                 "preview", {"shares": seen.shares.to_dicts(), "cost": seen.cost, "unmet": seen.unmet}
             )
 
-        return self._do("Looking at the sources", step)
+        return self._do("Looking at the sources", step, asked=again)
 
     def simulate(self, strategies: list[str]) -> Event:
         return self._do(

@@ -25,8 +25,9 @@ class Status:
 
 @dataclass
 class Job:
-    title: str | None  # None for housekeeping, which shows no progress and leaves a failure on display
+    title: str | None  # None shows no progress
     work: Callable[[], object]
+    asked: bool  # by a person; other jobs leave the last failure on display
     ended: threading.Event = field(default_factory=threading.Event)
 
 
@@ -38,8 +39,8 @@ class Worker:
         self._thread = threading.Thread(target=self._work, name="sqlslice-worker", daemon=True)
         self._thread.start()
 
-    def submit(self, title: str | None, work: Callable[[], object]) -> threading.Event:
-        self._jobs.put(job := Job(title, work))
+    def submit(self, title: str | None, work: Callable[[], object], asked: bool = True) -> threading.Event:
+        self._jobs.put(job := Job(title, work, asked))
         return job.ended
 
     def stop(self) -> None:
@@ -60,15 +61,16 @@ class Worker:
         return self._jobs.get()
 
     def _run(self, job: Job) -> None:
+        failure = None if job.asked else self.status.failure
+
         def show(step: str, done: float | None) -> None:
             if job.title:
-                self.status = Status(f"{job.title}: {step[:1].lower()}{step[1:]}", done)
+                self.status = Status(f"{job.title}: {step[:1].lower()}{step[1:]}", done, failure)
 
-        if job.title:
-            self.status = Status(job.title)
+        self.status = Status(job.title, failure=failure)
         with progress.watch(show):
-            if self._guarded(self._file.take) and self._guarded(job.work) and job.title:
-                self.status = Status()
+            if self._guarded(self._file.take) and self._guarded(job.work):
+                self.status = Status(failure=failure)
 
     def _guarded(self, work: Callable[[], object]) -> bool:
         try:

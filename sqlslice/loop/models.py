@@ -88,7 +88,8 @@ class Learner:
         known = sorted(self._xgboost.XGBRegressor().get_params().keys() - _SET_BY_THE_LOOP)
         for name in task.xgboost.keys() - known:
             raise OptionError(f"In 'xgboost', there is no key {name!r}. {suggest(name, known)}")
-        self._parameters = {**XGBOOST_DEFAULTS, "random_state": task.seed, **task.xgboost}
+        objective = {"objective": "reg:absoluteerror"} if task.loss == "absolute" else {}
+        self._parameters = {**XGBOOST_DEFAULTS, **objective, "random_state": task.seed, **task.xgboost}
 
     def check(self, problem: str, loss: str) -> None:
         """Refuse what this learner cannot do."""

@@ -1,6 +1,7 @@
 """Reads and writes the loop's tables."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -29,6 +30,13 @@ class Records:
     def __init__(self, db: Database, setup: Setup, task: Task) -> None:
         self._db, self._session, self._setup, self._task = db, db.session, setup, task
         self._layout = setup.layout
+
+    @contextmanager
+    def step(self) -> Iterator[None]:
+        """A transaction that no other connection's step can run beside."""
+        with self._db.writing():
+            self._session.run("loop/claim")
+            yield
 
     def latest(self) -> Round | None:
         return next((Round(*row) for row in self._session.rows("loop/latest")), None)

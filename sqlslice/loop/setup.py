@@ -70,7 +70,10 @@ def set_up(db: Database, task: Task, learner: Learner) -> Setup:
 def _start(session: Session, task: Task, learner: Learner) -> Setup:
     notes: list[str] = []
     reading = ReadOptions(**task.train.reading)
-    with _blamed_on("train"), open_data(session, task.train.location, reading, named=[task.target]) as first:
+    with (
+        _blamed_on(task, "train"),
+        open_data(session, task.train.location, reading, named=[task.target]) as first,
+    ):
         layout = choose_layout(task, first.types, notes.append)
     _check_binned_columns(task, layout)
     session.run("loop/create_tables", layout=layout)
@@ -118,17 +121,22 @@ def _part(session: Session, task: Task, part: str, layout: Layout, notes: list[s
     progress.report(f"Reading the {part} rows")
     data = getattr(task, part)
     reading = ReadOptions(**data.reading)
-    with _blamed_on(part), layout.opened(session, data.location, reading, list(layout.types)) as extract:
+    with (
+        _blamed_on(task, part),
+        layout.opened(session, data.location, reading, list(layout.types)) as extract,
+    ):
         notes += [f"{part}: {note}" for note in extract.notes]
         yield {"layout": layout, "relation": extract.relation, "found": extract.types}
 
 
 @contextmanager
-def _blamed_on(part: str) -> Iterator[None]:
+def _blamed_on(task: Task, part: str) -> Iterator[None]:
     try:
         yield
     except (DataError, DatabaseError) as error:
-        raise DataError(f"The {part} data cannot be used. {error}") from None
+        address = getattr(task, part).address
+        reason = str(error).replace(address, "its address") if address else error
+        raise DataError(f"The {part} data cannot be used. {reason}") from None
 
 
 def _check_binned_columns(task: Task, layout: Layout) -> None:

@@ -76,12 +76,12 @@ class Loop:
         """The most that the next purchase may cost."""
         budget, limits = self.task.budget, [self.task.round_budget]
         if budget is not None:
-            limits.append(float(max(amount("budget", budget) - self._records.spent(), 0)))
+            limits.append(max(float(amount("budget", budget) - self._records.spent()), 0.0))
         return min((limit for limit in limits if limit is not None), default=None)
 
     def train(self) -> int:
         """Fit the next model, unless the latest has seen every training row. Returns its round."""
-        with self.db.writing():
+        with self._records.step():
             latest = self._records.latest()
             if latest and not latest.bought:
                 return latest.number
@@ -155,7 +155,7 @@ class Loop:
 
         `budget` can only lower the task's limits.
         """
-        with suppress(_NothingDrawn), self.db.writing():
+        with suppress(_NothingDrawn), self._records.step():
             latest = self._trained()
             if latest.bought:
                 return self._records.purchase(latest.number + 1)

@@ -67,6 +67,11 @@ class Data(Section):
         return os.environ.get(self.env) if self.env else self.data
 
     @property
+    def address(self) -> str | None:
+        """The connection string, which is never shown or stored."""
+        return _address(self.location)
+
+    @property
     def reading(self) -> dict[str, Any]:
         return {option.name: getattr(self, option.name) for option in fields(ReadOptions)}
 
@@ -143,6 +148,13 @@ class Task(Section):
             return given
         return [_keys(each, n) if isinstance(each, Source) else each for n, each in enumerate(given, 1)]
 
+    @field_validator("database", mode="before")
+    @classmethod
+    def _check_database(cls, given: Any) -> Any:
+        if _address(given):
+            raise OptionError("there is a connection string; expected the path of a DuckDB file.")
+        return given
+
     @field_validator("search")
     @classmethod
     def _check_search(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -185,9 +197,13 @@ def _anchored(value: Any, folder: Path) -> Any:
         return [_anchored(each, folder) for each in value]
     if isinstance(value, dict) and "data" in value:
         return value | {"data": _anchored(value["data"], folder)}
-    if isinstance(value, str) and value and not Source(value).address:
+    if isinstance(value, str) and value and not _address(value):
         return str(folder / Path(value).expanduser())
     return value
+
+
+def _address(location: object) -> str | None:
+    return Source(location).address if isinstance(location, str) else None
 
 
 def _keys(source: Source, position: int) -> dict[str, Any]:

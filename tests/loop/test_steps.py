@@ -181,3 +181,15 @@ def test_a_broken_source_costs_nothing(task, rows):
         with pytest.raises(sqlslice.DataError, match=r"'bad'.*'z'"):
             loop.run()
         assert (loop.spent, loop.next_step) == (0, "buy")
+
+
+def test_two_connections_cannot_both_buy_a_round(task, tmp_path):
+    plan = task(rounds=1, database=tmp_path / "loop.duckdb")
+    with Loop(plan) as one, Loop(plan) as two:
+        one.run()
+        with one.db.writing():
+            bought = one.buy({RARE: 5})
+            with pytest.raises(sqlslice.DatabaseError, match="Another connection"):
+                two.buy({RARE: 5})
+        assert two.buy({RARE: 5}).cost == bought.cost
+        assert two.purchases().filter(round=2)["added"].sum() == 5

@@ -49,6 +49,7 @@ def test_the_command_runs_from_any_folder_and_resumes(path, capsys):
         ("rounds = 1", "rounds = true", "'rounds'"),
         ("rounds = 1", "search = { alfa = 1 }", "Did you mean 'alpha'"),
         ("rounds = 1", 'strategy = "lpp"', "Did you mean 'lp'"),
+        ("rounds = 1", 'database = "postgresql://me:secret@db/x"', "path of a DuckDB file"),
         ('target = "y"', "", "lacks the key 'target'"),
         ('target = "y"', "target = ", "not a TOML task file"),
         ('data = "vendor.csv"', 'env = "SQLSLICE_UNSET"', "SQLSLICE_UNSET is not set"),
@@ -64,7 +65,7 @@ def test_a_wrong_key_is_named(path, old, new, message):
 
 def test_a_connection_string_from_the_environment_is_never_stored(path, postgres, monkeypatch):
     monkeypatch.setenv("VENDOR_URL", postgres)
-    query = "SELECT 'rare' AS shop, n / 999.0::float AS x, 0.5::float AS z, 3.0::float AS y FROM generate_series(1, 999) n"
+    query = "SELECT 'rare' AS shop, n / 99::float AS x, 0.5 AS z, 3 AS y FROM generate_series(1, 99) n"
     path.write_text(TASK.replace('data = "vendor.csv"', f'env = "VENDOR_URL"\nquery = "{query}"'))
     with Loop(path) as loop:
         assert loop.run()["rows_bought"][1] >= 20

@@ -22,6 +22,7 @@ from sqlslice.dashboard.views.parts import (
     prompt,
     side_by_side,
     table,
+    words,
 )
 from sqlslice.display.text import count, counted, share
 from sqlslice.loop.wording import money
@@ -70,17 +71,22 @@ def _shares(desk: LoopDesk, progress: Progress, quotas: list[Row]) -> html.Div:
     def source(seller: Any) -> Column:
         def cell(row: Row) -> Any:
             line = shares.get((row["where"], seller.name))
-            return line and bar(line["share"] / most, f"{share(line['share'])} · {count(line['matching'])}")
+            return line and html.Span(
+                [share(line["share"]), html.Small(count(line["matching"]))],
+                className="heat",
+                style={"--heat": round(line["share"] / most, 2)},
+            )
 
-        return Column(f"{seller.name} · {money(seller.cost)}{' · filters' * seller.filterable}", cell)
+        price = f"{money(seller.cost)} a {'match' if seller.filterable else 'row'}"
+        return Column([seller.name, html.Small(price)], cell)
 
-    columns = [column("Slice", "name", str, "words"), column("Wanted", "wanted", count)]
+    columns = [column("Slice", "name", words, "words"), column("Wanted", "wanted", count)]
     lacking = [
         f"All sources together lack {counted(rows, 'row')} for {quota['name']}."
         for quota in quotas
         if (rows := preview["unmet"].get(quota["where"]))
     ]
-    about = "Share and number of the rows still for sale. Beside each source is its price for a drawn row."
+    about = "The share and number of matching rows, among those still for sale."
     sources = map(source, desk.loop.task.sources)
     return card(title, about, table("shares", [*columns, *sources], quotas), notes(lacking))
 
@@ -104,7 +110,12 @@ def _comparison(desk: LoopDesk, progress: Progress) -> html.Div:
         column("Missing", "missing", count),
     ]
     draws = graph(charts.draws_by_source(lines, [seller.name for seller in desk.loop.task.sources]), 225)
-    return card(title, None, controls, side_by_side(table("simulation", columns, totals.to_dicts()), draws))
+    return card(
+        title,
+        None,
+        controls,
+        side_by_side(table("simulation", columns, totals.to_dicts()), draws, widths="4fr 5fr"),
+    )
 
 
 def _order(desk: LoopDesk, progress: Progress, quotas: list[Row]) -> html.Div:

@@ -13,7 +13,8 @@ COLORS = (
     *("#ca8a04", "#4f46e5", "#65a30d", "#b91c1c", "#0f766e", "#78716c"),
 )
 INK, GREY, GRID = "#1e293b", "#94a3b8", "#eef1f5"
-MAX_LINES = 12
+MAX_LINES = 8
+_LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"}
 
 
 def color(position: int) -> str:
@@ -48,7 +49,7 @@ def path(rounds: pl.DataFrame, across: str, title: str, shade: str) -> Figure:
         "textfont": {"color": "white", "size": 11},
         "marker": {"size": 20, "opacity": 1},
         "cliponaxis": False,
-        "hovertemplate": f"Round %{{text}}<br>{title}: %{{x:,.4~r}}<br>Test loss: %{{y:,.4~r}}<extra></extra>",
+        "hovertemplate": f"Round %{{text}}<br>{title}: %{{x:,.4~r}}<br>Loss: %{{y:,.4~r}}<extra></extra>",
     }
     return _figure([trace], _axis(title), _axis("Overall test loss"))
 
@@ -72,6 +73,7 @@ def draws_by_source(lines: pl.DataFrame, sources: Sequence[str]) -> Figure:
     ]
     shares = _axis("Share of the drawn rows") | {"tickformat": ".0%", "range": [0, 1]}
     style = {"barmode": "stack", "uniformtext": {"mode": "hide", "minsize": 10}, "showlegend": True}
+    style["legend"] = _LEGEND | {"xref": "container"}
     return _figure(bars, shares, {"autorange": "reversed", "automargin": True, "ticksuffix": " "}, **style)
 
 
@@ -113,7 +115,7 @@ def _figure(traces: list[Figure], across: Figure, up: Figure, **layout: Any) -> 
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#475569"},
         "margin": {"l": 8, "r": 12, "t": 12, "b": 8},
         "showlegend": False,
-        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
+        "legend": _LEGEND,
         "hovermode": "closest",
         "dragmode": False,
     }

@@ -6,7 +6,19 @@ from dash import dcc, html
 
 from sqlslice.dashboard.desk import Desk, LoopDesk
 from sqlslice.dashboard.snapshot import Snapshot
-from sqlslice.dashboard.views.parts import Column, Row, card, column, empty, graph, link, notes, prompt, table
+from sqlslice.dashboard.views.parts import (
+    Column,
+    Row,
+    card,
+    column,
+    empty,
+    graph,
+    link,
+    notes,
+    prompt,
+    table,
+    words,
+)
 from sqlslice.display.slices import headline, with_predicates
 from sqlslice.display.text import chance, count, number, times
 from sqlslice.options import SearchOptions
@@ -23,11 +35,16 @@ _CONTROLS = {
 
 def controls(desk: Desk, snapshot: Snapshot) -> html.Div:
     options = vars(SearchOptions()) | snapshot.search.options
+    own = desk.loop.task.search if isinstance(desk, LoopDesk) else {}
     fields = [
         html.Label(
             [
                 html.Strong(title),
-                _number_field(name, None if options[name] == "auto" else options[name], placeholder=default),
+                _number_field(
+                    name,
+                    None if options[name] == "auto" else options[name],
+                    placeholder=str(own.get(name, default) or "unlimited"),
+                ),
                 html.Small(about),
             ]
         )
@@ -95,7 +112,9 @@ def _details(row: Row) -> html.Details:
         )
         for part in row["predicates"]
     ]
-    return html.Details([html.Summary(row["description"]), html.Ul(predicates), html.Code(row["where"])])
+    return html.Details(
+        [html.Summary(words(row["description"])), html.Ul(predicates), html.Code(row["where"])]
+    )
 
 
 def _confidence(row: Row) -> html.Span:
@@ -105,8 +124,8 @@ def _confidence(row: Row) -> html.Span:
 
 def _wanted(result: Result, row: Row, rows: int) -> html.Label:
     cell = f"{result.run_id}-{row['rank']}"
-    saved = html.Span(id={"saved": cell}, className="saved")
-    return html.Label([saved, _number_field({"wanted": cell}, rows)], className="wanted")
+    saved = html.Span(id={"part": "saved", "cell": cell}, className="saved")
+    return html.Label([saved, _number_field({"part": "wanted", "cell": cell}, rows)], className="wanted")
 
 
 def _number_field(name: Any, value: Any, **details: Any) -> dcc.Input:

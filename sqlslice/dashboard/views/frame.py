@@ -21,15 +21,18 @@ def header(desk: Desk, steps: dict[str, str]) -> html.Header:
             [html.B(position) if numbered else None, title],
             href=f"#{step}",
             id={"tab": step},
-            className="tab",
+            className="step",
         )
         for position, (step, title) in enumerate(steps.items(), 1)
     ]
     title = html.Div([html.H1("sqlslice"), html.P(subject, title=subject)], className="brand")
+    offline = html.Div(
+        "The server does not answer. Start it again; no step is lost.", className="failure offline"
+    )
     return html.Header(
         [
             html.Div([title, html.Div(id="summary")], className="top"),
-            html.Div([html.Nav(tabs), html.Div(id="status", role="status")], className="steps"),
+            html.Div([html.Nav(tabs), html.Div(id="status", role="status"), offline], className="steps"),
         ]
     )
 

@@ -11,7 +11,7 @@ Row = dict[str, Any]
 
 
 class Column(NamedTuple):
-    title: str
+    title: Any
     cell: Callable[[Row], Any]
     kind: str = "figure"  # or "words"
 
@@ -60,6 +60,13 @@ def graph(figure: Any, height: int = 280) -> dcc.Graph:
     return dcc.Graph(
         figure=figure, config={"displayModeBar": False}, responsive=True, style={"height": height}
     )
+
+
+def words(description: str) -> html.Span:
+    """A slice's description, whose lines break between predicates."""
+    first, *others = description.split(" AND ")
+    parts = [html.Span(text, className="predicate") for text in (first, *(f"AND {text}" for text in others))]
+    return html.Span([each for part in parts for each in (part, " ")][:-1])
 
 
 def bar(share: float, text: str) -> html.Span:

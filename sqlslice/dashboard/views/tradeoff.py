@@ -26,7 +26,7 @@ def view(desk: LoopDesk, snapshot: Snapshot) -> Any:
     pictures = side_by_side(
         card("Loss against the worst slice's gap", None, graph(gap, 250)),
         card("Loss against money", None, graph(spent, 250)),
-        card("Each slice's trend", None, graph(charts.slices_by_round(rounds, slices, "test"), 250)),
+        card("Trend of the worst slices", None, graph(charts.slices_by_round(rounds, slices, "test"), 250)),
         widths="1fr 1fr 1.15fr",
     )
     columns = [

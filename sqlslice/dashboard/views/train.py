@@ -20,6 +20,7 @@ from sqlslice.dashboard.views.parts import (
     prompt,
     side_by_side,
     table,
+    words,
 )
 from sqlslice.display.text import count, counted
 from sqlslice.loop.wording import change, trends
@@ -42,24 +43,24 @@ def view(desk: LoopDesk, snapshot: Snapshot) -> Any:
     )
     columns = [
         SLICE,
-        column("Found in round", "found_in", count),
-        column("Training rows", "train_rows", count),
+        column("Found", "found_in", count),
+        column("Train rows", "train_rows", count),
         column("Train loss", "train_loss"),
         column("Validation rows", "validation_rows", count),
         column("Validation loss", "validation_loss"),
-        Column("Since round 0", change_cell),
+        Column("Change", change_cell),
     ]
     known = card(
         f"Known slices in round {len(rounds) - 1}",
-        None,
+        "The change is that of the validation loss since round 0.",
         table("known", columns, trends(slices, "validation")),
     )
     return [_next(progress), side_by_side(overall, by_slice), known]
 
 
-def _label(row: Row) -> list[Any]:
+def _label(row: Row) -> html.Div:
     tag = html.Span(f"S{row['slice']}", className="tag", style={"background": charts.color(row["slice"] - 1)})
-    return [tag, row["description"]]
+    return html.Div([tag, words(row["description"])], className="labelled")
 
 
 SLICE = Column("Slice", _label, "words")
