@@ -1,7 +1,7 @@
 """Brings data into Spark with the stored types. Columns there are named c0 onwards, so any name is safe."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -65,14 +65,17 @@ def first_frame(extract: SparkExtract) -> Frame:
 
 def later_frames(
     spark: Spark, session: Session, bench: Bench, extract: Extract, schema: Schema
-) -> Iterator[Frame]:
-    """The rows of a change, in pieces that have this schema."""
+) -> Generator[Frame, None, None]:
+    """The rows of a change, in pieces that have this schema. The session is busy until this is closed."""
     if isinstance(extract, SparkExtract):
         yield _converted(bench, extract, schema)
         return
     source = {"columns": _exported(extract.types), "relation": extract.relation}
-    for batch in session.batches("store/select", _UPLOADED_ROWS, **source):
-        yield spark.createDataFrame(_fitted(pa.Table.from_batches([batch]), _arrow_schema(schema)), schema)
+    with closing(session.batches("store/select", _UPLOADED_ROWS, **source)) as batches:  # type: ignore[type-var]
+        for batch in batches:
+            yield spark.createDataFrame(
+                _fitted(pa.Table.from_batches([batch]), _arrow_schema(schema)), schema
+            )
 
 
 def _by_position(data: Frame) -> Frame:

@@ -45,6 +45,7 @@ def attach(address: str | None = None) -> Spark:
             "'spark://host:7077', or Spark Connect such as 'sc://host:15002'."
         )
     progress.report("Starting Spark")
+    _silence_query_logs()
     builder = sessions.builder.appName("sqlslice")
     with translated(f"start at {_without_token(address)}"):
         if address.startswith("sc://"):
@@ -134,6 +135,9 @@ def _await_server(address: str) -> None:
 def _prepare_this_machine() -> None:
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    # pyspark would also print each failed query, with its Java stack.
+
+
+def _silence_query_logs() -> None:
+    """pyspark would print each failed query, with its Java stack, beside the error."""
     for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
         require("pyspark.logger", "spark").PySparkLogger.getLogger(name).setLevel(logging.CRITICAL)

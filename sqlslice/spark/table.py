@@ -1,7 +1,7 @@
 """Rows in Spark, as segments. Each row has a step, and a removed one hides its id in earlier steps."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial, reduce
 from typing import Any, cast
 
@@ -214,8 +214,8 @@ class _Edit:
         table.use_session_of(extract)
         stored = _schema(self._location)
         schema = type(stored)([stored[name] for name in self._columns(extract)])
-        frames = later_frames(table.spark, table.session, table.bench, extract, schema)
-        return table.write(self._location, frames, self._next_step)
+        with closing(later_frames(table.spark, table.session, table.bench, extract, schema)) as frames:
+            return table.write(self._location, frames, self._next_step)
 
     def _checked(self, segments: list[Segment], what: str, expected: bool) -> Frame:
         given = self._table.read(self._location, segments)

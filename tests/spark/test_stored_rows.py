@@ -116,6 +116,20 @@ def test_rows_move_with_the_file_and_outlast_failures_and_copies(in_spark, recip
             db.find()
 
 
+def test_an_update_that_cannot_be_written_changes_nothing(in_spark, recipe, tmp_path):
+    frame, storage = recipe.rows(100), tmp_path / "rows"
+    with sqlslice.connect() as db:
+        db.load(in_spark(frame), error="error", storage=storage)
+        storage.rename(tmp_path / "away")
+        storage.touch()
+        with pytest.raises(sqlslice.spark.SparkError, match="failed to write rows"):
+            db.update(insert=recipe.rows(3))
+        storage.unlink()
+        (tmp_path / "away").rename(storage)
+        assert_matches(db.find(**QUICK), frame.drop("id"), **QUICK)
+    assert not list(storage.iterdir())
+
+
 def test_a_database_in_memory_cleans_up(in_spark, recipe, tmp_path, monkeypatch):
     data = in_spark(recipe.rows(50))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
