@@ -50,13 +50,13 @@ def _inert(cells: pl.Series) -> pl.Series:
 
 def flattened(rows: pl.DataFrame) -> pl.DataFrame:
     """Lists and structs as JSON text."""
-    return rows.with_columns(_as_json(column) for column in rows if column.dtype.is_nested())
+    return pl.DataFrame([_as_json(column) if column.dtype.is_nested() else column for column in rows])
 
 
 def _as_json(column: pl.Series) -> pl.Series:
     wrapped = column.alias("v").to_frame().to_struct().struct.json_encode()
     text = wrapped.str.strip_prefix('{"v":').str.strip_suffix("}")
-    return text.set(column.is_null(), None).alias(column.name)
+    return text.replace("null", None).alias(column.name)
 
 
 def _write(text: str) -> None:

@@ -99,6 +99,10 @@ def update(
     connection: Connection,
 ) -> None:
     """Change rows or errors, and repeat the last search. All or nothing."""
+    if reading and (insert, delete, errors) == (None, None, None):
+        raise OptionError(
+            "Got options for reading, but nothing to read. Give --insert, --delete or --errors."
+        )
     options: dict[str, Any] = dict(reading)
     if strategies is not None:
         options["strategies"] = [name for name in items(strategies) if name.lower() != "none"]

@@ -36,12 +36,12 @@ def size_against_error(slices: pl.DataFrame, error_mean: float) -> Any:
                 x=part["size"].to_list(),
                 y=part["error_mean"].to_list(),
                 mode="markers+text",
-                text=[f" {rank}" if rank <= _LABELLED_POINTS else "" for rank in part["rank"]],
-                textposition="middle right",
+                text=[str(rank) if rank <= _LABELLED_POINTS else "" for rank in part["rank"]],
+                textfont={"size": 11, "color": "white" if significant else INK},
                 marker={
-                    "size": 11,
+                    "size": 20,
                     "color": colour if significant else "white",
-                    "line": {"color": colour, "width": 2},
+                    "line": {"color": colour, "width": 1.5},
                 },
                 error_y={
                     "array": above.to_list(),
@@ -120,6 +120,7 @@ def _figure(x_title: str, y_title: str | None) -> Any:
         "rangemode": "tozero",
         "automargin": True,
         "separatethousands": True,
+        "ticklabelstandoff": 4,
     }
     title = {"standoff": 10, "font": {"size": 13, "color": MUTED}}
     return require("plotly.graph_objects", "report").Figure(

@@ -113,7 +113,7 @@ def test_schemas_hold_several_models_and_replace_starts_over(run, stored):
 def test_update_history_and_diff(run, rows, stored):
     rows.head(5).with_columns(pl.col("id") + 5000).write_csv("new.csv")
     rows.select("id").tail(2).write_csv("old.csv")
-    rows.filter(city="Oslo").head(40).select("id", loss=0.0).write_parquet("errors.parquet")
+    rows[:-2].filter(city="Oslo").select("id", pl.col("loss") * 0.9).write_parquet("errors.parquet")
     changes = "--insert new.csv --delete old.csv --errors errors.parquet --strategies P1,P3"
     assert run("update a.duckdb", changes, "--format json").json["rows"] == 1203
     [change] = (row for row in run("diff a.duckdb --format json").json if row["rank_before"] == 1)
@@ -159,3 +159,12 @@ def test_the_demo_writes_nothing_unless_asked(run):
     assert "145,000 rows" in ending.out
     assert "CC0" in ending.err
     assert run("demo --max-level 1 --db d.duckdb").out == run("show d.duckdb").out == ending.out
+
+
+def test_spark_gets_the_address_and_the_table(run, rows, monkeypatch):
+    calls = []
+    monkeypatch.setattr("sqlslice.spark.read", lambda *given: calls.append(given) or rows)
+    monkeypatch.setattr("sqlslice.spark.attach", calls.append)
+    assert run("find --table scored --spark local[1] --error loss --db a.duckdb").status == 0
+    assert run("find a.duckdb --spark local[2]").status == run("update a.duckdb --spark local[3]").status == 0
+    assert calls == [("local[1]", None, "scored"), "local[2]", "local[3]"]

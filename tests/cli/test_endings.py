@@ -43,6 +43,7 @@ SQLSLICE = [sys.executable, "-m", "sqlslice"]
         ("update new.duckdb --insert rows.parquet", "does not exist"),
         ("update a.duckdb --insert rows.parquet", "duplicate"),
         ("update a.duckdb --strategies P9", "P9"),
+        ("update a.duckdb --table more", "nothing to read"),
         ("show new.duckdb", "does not exist"),
         ("show rows.parquet", "rows.parquet"),
         ("show a.duckdb --run 7", "no run 7"),
