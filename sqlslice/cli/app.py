@@ -36,7 +36,7 @@ COMMANDS: list[Callable[..., None]] = [
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     if arguments is None:
-        _spare_the_collector()
+        _shorten_the_start()
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
         return _app(arguments)(arguments or ["--help"], prog_name="sqlslice", standalone_mode=False) or 0
@@ -51,8 +51,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return BAD_INPUT
 
 
-def _spare_the_collector() -> None:
-    """Imports make many objects and no garbage. A short command would spend a tenth of its time on them."""
+def _shorten_the_start() -> None:
+    """Settings for a process that is sqlslice's alone."""
+    # Typer parses with pydantic, which would search every installed package for plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    # Imports make many objects and no garbage.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
 
