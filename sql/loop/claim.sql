@@ -1,2 +1,2 @@
--- Changes nothing, but makes a second connection that takes a step at the same time fail with a conflict.
-UPDATE {{ schema }}.loop_task SET fixed = fixed
+-- Counts a step of this start's loop. A second connection that takes one at the same time gets a conflict.
+UPDATE {{ schema }}.loop_task SET steps = steps + 1 WHERE setup ->> 'start_id' = {{ start_id | literal }}

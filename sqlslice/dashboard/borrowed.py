@@ -49,8 +49,8 @@ class BorrowedFile:
             if not any(sign in error.reason for sign in ("set lock", "file handle conflict")):
                 raise
             raise DatabaseError(
-                f"Another program has {self.path.name} open, so nothing was done. Close it there, or wait "
-                "until that program ends, and try again."
+                f"Another program has {self.path.name} open, so nothing was done. "
+                "Close it there, and try again."
             ) from error
         self._held = True
 

@@ -1,15 +1,12 @@
 """Which columns a loop uses, in which types, and what is predicted."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from sqlslice.bins.columns import Column
-from sqlslice.errors import DataError, OptionError, suggest
-from sqlslice.loop.task import Task
-from sqlslice.readers import Extract, ReadOptions, open_data
-from sqlslice.store.session import Session
-from sqlslice.tailoring.columns import RESERVED, spelling
+from sqlslice.errors import DataError, OptionError
+from sqlslice.loop.task import Task, spelled
+from sqlslice.tailoring.columns import RESERVED
 
 _KINDS = {"integer": "number", "float": "number", "time": "date", "boolean": "category", "text": "category"}
 
@@ -26,24 +23,14 @@ class Layout:
         """The columns that a model sees or predicts."""
         return {name: self.types[name] for name in (*self.kinds, self.target)}
 
-    @contextmanager
-    def opened(
-        self, session: Session, data: object, reading: ReadOptions, needed: Sequence[str]
-    ) -> Iterator[Extract]:
-        """Any data in these types."""
-        with open_data(session, data, reading, named=needed, types=self.types) as extract:
-            for name in needed:
-                _spelled(name, extract.types)
-            yield extract
-
 
 def choose_layout(task: Task, found: Mapping[str, str], note: Callable[[str], None]) -> Layout:
     """The training rows settle it, so that no test row has a say."""
     found = dict(found)
-    target = _spelled(task.target, found)
-    key = None if task.id is None else _spelled(task.id, found)
+    target = spelled(task.target, found)
+    key = None if task.id is None else spelled(task.id, found)
     declared: Mapping[str, str] = task.features or _usable(found, (target, key), note)
-    kinds = {_spelled(name, found): kind for name, kind in declared.items()}
+    kinds = {spelled(name, found): kind for name, kind in declared.items()}
     if target in kinds or target == key:
         raise OptionError(f"The target {target!r} is also a feature or the id. Give it one role.")
     if not kinds:
@@ -69,12 +56,6 @@ def _usable(
     if nested := [name for name in names if Column(name, found[name]).family is None]:
         note(f"The columns {nested} hold no numbers, text or dates, and are left out.")
     return {name: "auto" for name in names if name not in nested}
-
-
-def _spelled(name: str, found: dict[str, str]) -> str:
-    if own := spelling(name, found):
-        return own
-    raise DataError(f"There is no column {name!r}. {suggest(name, found)}")
 
 
 def _kind(name: str, found: dict[str, str]) -> str:

@@ -26,7 +26,7 @@ def _offer(session: Session, setup: Setup, seller: Seller, tables: ExitStack, no
     needed = [*layout.content, *filter(None, [seller.id])]
     with (
         blamed_on(source, seller.name),
-        layout.opened(session, source.data, source.options, needed) as extract,
+        seller.opened(session, needed, layout.types) as extract,
     ):
         values = {
             "layout": layout,

@@ -13,7 +13,8 @@ import polars as pl
 from sqlslice.errors import DataError, LimitError, OptionError, SqlsliceError, require, suggest
 from sqlslice.loop.encoding import Encoding, codes
 from sqlslice.loop.layout import Layout
-from sqlslice.loop.task import Task
+from sqlslice.loop.task import Data, Task
+from sqlslice.options import split_options
 from sqlslice.readers import ReadOptions
 from sqlslice.store.connection import scratch_session
 
@@ -36,10 +37,11 @@ class Model:
 
     def predict(self, data: object, **options: Any) -> pl.Series:
         """The prediction for each row of any data that has the features; classes come as text."""
-        layout = self.layout
+        [reading] = split_options(options, ReadOptions)
+        layout, given = self.layout, Data.model_construct(data=data, **vars(reading))
         with (
             scratch_session() as session,
-            layout.opened(session, data, ReadOptions(**options), list(layout.kinds)) as extract,
+            given.opened(session, list(layout.kinds), layout.types) as extract,
         ):
             rows = session.arrow("loop/inputs", layout=layout, relation=extract.relation, stored=False)
         with _estimator_failures():

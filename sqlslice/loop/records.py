@@ -10,7 +10,7 @@ import polars as pl
 
 from sqlslice import tailoring
 from sqlslice.database import Database
-from sqlslice.errors import DataError
+from sqlslice.errors import DatabaseError, DataError
 from sqlslice.loop.setup import Setup
 from sqlslice.loop.task import Task
 from sqlslice.result import Result
@@ -35,7 +35,8 @@ class Records:
     def step(self) -> Iterator[None]:
         """A transaction that no other connection's step can run beside."""
         with self._db.writing():
-            self._session.run("loop/claim")
+            if self._session.rows("loop/claim", start_id=self._setup.start_id) != [(1,)]:
+                raise DatabaseError("The database now holds another loop. Open this task again.")
             yield
 
     def latest(self) -> Round | None:

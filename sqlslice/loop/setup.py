@@ -1,9 +1,10 @@
 """Copies a task's rows into the database, or checks that the database is this task's."""
 
 import json
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import polars as pl
@@ -14,7 +15,6 @@ from sqlslice.errors import DatabaseError, DataError, OptionError, suggest
 from sqlslice.loop.layout import Layout, choose_layout
 from sqlslice.loop.models import Learner
 from sqlslice.loop.task import LOSSES, PARTS, Task
-from sqlslice.readers import ReadOptions, open_data
 from sqlslice.store.session import Session
 from sqlslice.tailoring.columns import spelling
 
@@ -42,6 +42,7 @@ class Setup:
     loss: str
     by_content: bool  # rows with equal values are copies even if their ids differ
     notes: list[str]
+    start_id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
 def set_up(db: Database, task: Task, learner: Learner) -> Setup:
@@ -62,17 +63,16 @@ def set_up(db: Database, task: Task, learner: Learner) -> Setup:
                 "The database already holds sqlslice data that is no loop's. Give the loop another database."
             )
         setup = _start(db.session, task, learner)
-        stored = pl.DataFrame({"fixed": json.dumps(fixed), "setup": json.dumps(asdict(setup))})
+        stored = pl.DataFrame({"fixed": json.dumps(fixed), "setup": json.dumps(asdict(setup)), "steps": 0})
         db.session.run("state/write", {"new_rows": stored.to_arrow()}, table="loop_task", replace=True)
         return setup
 
 
 def _start(session: Session, task: Task, learner: Learner) -> Setup:
     notes: list[str] = []
-    reading = ReadOptions(**task.train.reading)
     with (
-        _blamed_on(task, "train"),
-        open_data(session, task.train.location, reading, named=[task.target]) as first,
+        _blamed_on("train"),
+        task.train.opened(session, [task.target]) as first,
     ):
         layout = choose_layout(task, first.types, notes.append)
     _check_binned_columns(task, layout)
@@ -100,7 +100,7 @@ def _start(session: Session, task: Task, learner: Learner) -> Setup:
 
 
 def _resume(session: Session, task: Task, fixed: dict[str, Any]) -> Setup:
-    [(before, stored)] = session.rows("store/select", relation=f"{session.schema}.loop_task")
+    [(before, stored, _)] = session.rows("store/select", relation=f"{session.schema}.loop_task")
     if changed := [key for key, value in json.loads(before).items() if fixed[key] != value]:
         raise _Changed(
             f"The database holds a loop that was started with another {' and '.join(changed)}. {_START_ANEW}"
@@ -120,23 +120,20 @@ def _resume(session: Session, task: Task, fixed: dict[str, Any]) -> Setup:
 def _part(session: Session, task: Task, part: str, layout: Layout, notes: list[str]) -> Iterator[Any]:
     progress.report(f"Reading the {part} rows")
     data = getattr(task, part)
-    reading = ReadOptions(**data.reading)
     with (
-        _blamed_on(task, part),
-        layout.opened(session, data.location, reading, list(layout.types)) as extract,
+        _blamed_on(part),
+        data.opened(session, list(layout.types), layout.types) as extract,
     ):
         notes += [f"{part}: {note}" for note in extract.notes]
         yield {"layout": layout, "relation": extract.relation, "found": extract.types}
 
 
 @contextmanager
-def _blamed_on(task: Task, part: str) -> Iterator[None]:
+def _blamed_on(part: str) -> Iterator[None]:
     try:
         yield
     except (DataError, DatabaseError) as error:
-        address = getattr(task, part).address
-        reason = str(error).replace(address, "its address") if address else error
-        raise DataError(f"The {part} data cannot be used. {reason}") from None
+        raise DataError(f"The {part} data cannot be used. {error}") from None
 
 
 def _check_binned_columns(task: Task, layout: Layout) -> None:

@@ -107,7 +107,7 @@ class Loop:
         """The first half of `find`, for trying options quickly. They go over the task's."""
         options = self.task.search | options
         [wanted] = split_options(options, SearchOptions)
-        with self.db.writing():
+        with self._records.step():
             latest = self._trained()
             result = None if latest.run_id else self._records.hand_over(latest.number)
             if result is None or self.db.dataset().last_search != wanted:

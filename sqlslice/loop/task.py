@@ -2,17 +2,21 @@
 
 import os
 import tomllib
-from collections.abc import Mapping
-from dataclasses import fields
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from sqlslice.errors import OptionError, suggest
+from sqlslice import progress
+from sqlslice.errors import DataError, OptionError, suggest
 from sqlslice.options import DEFAULT_BINS, DataOptions, SearchOptions, split_options
-from sqlslice.readers import ReadOptions
+from sqlslice.readers import Extract, ReadOptions, open_data, without_password
+from sqlslice.store.session import Session
 from sqlslice.tailoring import Source
+from sqlslice.tailoring.columns import spelling
 from sqlslice.tailoring.request import MAX_WANTED, Request
 
 PARTS = ("train", "validation", "test")
@@ -67,13 +71,34 @@ class Data(Section):
         return os.environ.get(self.env) if self.env else self.data
 
     @property
-    def address(self) -> str | None:
-        """The connection string, which is never shown or stored."""
-        return _address(self.location)
-
-    @property
     def reading(self) -> dict[str, Any]:
         return {option.name: getattr(self, option.name) for option in fields(ReadOptions)}
+
+    def without_address(self, text: str) -> str:
+        """A connection string is never shown or stored, with its password or without."""
+        if address := _address(self.location):
+            return text.replace(address, "its database").replace(without_password(address), "its database")
+        return text
+
+    @contextmanager
+    def opened(
+        self, session: Session, named: Sequence[str], types: Mapping[str, str] | None = None
+    ) -> Iterator[Extract]:
+        """The rows, with progress, notes and errors that do not say where a database is."""
+        try:
+            with ExitStack() as stack:
+                with progress.watch(lambda step, done: None):
+                    reader = open_data(
+                        session, self.location, ReadOptions(**self.reading), named=named, types=types
+                    )
+                    extract = stack.enter_context(reader)
+                for name in named:
+                    spelled(name, extract.types)
+                yield replace(extract, notes=list(map(self.without_address, extract.notes)))
+        except DataError as error:
+            raise DataError(self.without_address(str(error))) from None
+        except OptionError as error:
+            raise OptionError(self.without_address(str(error))) from None
 
 
 class Seller(Data):
@@ -200,6 +225,13 @@ def _anchored(value: Any, folder: Path) -> Any:
     if isinstance(value, str) and value and not _address(value):
         return str(folder / Path(value).expanduser())
     return value
+
+
+def spelled(name: str, found: dict[str, str]) -> str:
+    """A column's name as the data spells it."""
+    if own := spelling(name, found):
+        return own
+    raise DataError(f"There is no column {name!r}. {suggest(name, found)}")
 
 
 def _address(location: object) -> str | None:

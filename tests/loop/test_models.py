@@ -92,6 +92,7 @@ def test_resuming_needs_the_same_estimator(task, tmp_path):
     plan = task(xgboost={}, database=tmp_path / "loop.duckdb")
     with Loop(plan, estimator=RandomForestRegressor(3)) as loop:
         loop.train()
+        loop.find()
         loss = loop.rounds()["test_loss"][0]
     with Loop(plan, estimator=RandomForestRegressor(3)) as loop:
         assert ((loop.model().predict(plan.test.data) - plan.test.data["y"]) ** 2).mean() == pytest.approx(

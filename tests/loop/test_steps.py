@@ -193,3 +193,13 @@ def test_two_connections_cannot_both_buy_a_round(task, tmp_path):
                 two.buy({RARE: 5})
         assert two.buy({RARE: 5}).cost == bought.cost
         assert two.purchases().filter(round=2)["added"].sum() == 5
+
+
+def test_a_loop_whose_database_was_started_anew_stops(task, tmp_path):
+    path = tmp_path / "loop.duckdb"
+    with (
+        Loop(task(), path) as old,
+        Loop(task(seed=1), path),
+        pytest.raises(sqlslice.DatabaseError, match="another loop"),
+    ):
+        old.train()

@@ -3,6 +3,7 @@ import json
 import pytest
 
 import sqlslice
+from sqlslice import progress
 from sqlslice.cli import main
 from sqlslice.loop import Loop, read_task
 
@@ -67,12 +68,17 @@ def test_a_connection_string_from_the_environment_is_never_stored(path, postgres
     monkeypatch.setenv("VENDOR_URL", postgres)
     query = "SELECT 'rare' AS shop, n / 99::float AS x, 0.5 AS z, 3 AS y FROM generate_series(1, 99) n"
     path.write_text(TASK.replace('data = "vendor.csv"', f'env = "VENDOR_URL"\nquery = "{query}"'))
-    with Loop(path) as loop:
+    said = []
+    with progress.watch(lambda step, done: said.append(step)), Loop(path) as loop:
         assert loop.run()["rows_bought"][1] >= 20
         tables = loop.db.sql("SELECT table_name FROM duckdb_tables() WHERE schema_name = 'sqlslice'")
         everything = repr(loop.task) + "".join(
             str(loop.db.table(name).rows()) for name in tables["table_name"]
         )
+    monkeypatch.setenv("VENDOR_URL", postgres + "_absent")
+    with Loop(path) as loop, pytest.raises(sqlslice.DataError, match="'vendor'") as raised:
+        loop.preview({"true": 1})
+    everything += f"{said} {raised.value}"
     assert "postgresql://" not in everything
     assert postgres.split(":")[2].split("@")[0] not in everything
 

@@ -14,7 +14,6 @@ COLORS = (
 )
 INK, GREY, GRID = "#1e293b", "#94a3b8", "#eef1f5"
 MAX_LINES = 8
-_LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"}
 
 
 def color(position: int) -> str:
@@ -71,9 +70,9 @@ def draws_by_source(lines: pl.DataFrame, sources: Sequence[str]) -> Figure:
         }
         for position, source in enumerate(sources)
     ]
-    shares = _axis("Share of the drawn rows") | {"tickformat": ".0%", "range": [0, 1]}
+    shares = _axis("Share of the drawn rows") | {"tickformat": ".0%", "range": [0, 1], "dtick": 0.25}
     style = {"barmode": "stack", "uniformtext": {"mode": "hide", "minsize": 10}, "showlegend": True}
-    style["legend"] = _LEGEND | {"xref": "container"}
+    style["legend"] = {"traceorder": "normal", "font": {"size": 11}}
     return _figure(bars, shares, {"autorange": "reversed", "automargin": True, "ticksuffix": " "}, **style)
 
 
@@ -115,7 +114,7 @@ def _figure(traces: list[Figure], across: Figure, up: Figure, **layout: Any) -> 
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#475569"},
         "margin": {"l": 8, "r": 12, "t": 12, "b": 8},
         "showlegend": False,
-        "legend": _LEGEND,
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
         "hovermode": "closest",
         "dragmode": False,
     }
