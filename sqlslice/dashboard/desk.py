@@ -148,7 +148,7 @@ class LoopDesk(Desk):
         return self.loop.task.search
 
     def _search(self, options: dict[str, Any]) -> Search:
-        if self.loop.next_step == "train":
+        if self.snapshot.loop_progress.next_step == "train":
             raise OptionError("The next step is to train a model. Do that in step 1, and then search.")
         result = self.loop.search(**options)
         return Search(result, self.loop.task.search | options, self.loop.quotas(result))

@@ -35,8 +35,7 @@ class Records:
     def step(self) -> Iterator[None]:
         """A transaction that no other connection's step can run beside."""
         with self._db.writing():
-            if self._session.rows("loop/claim", start_id=self._setup.start_id) != [(1,)]:
-                raise DatabaseError("The database now holds another loop. Open this task again.")
+            self._claim()
             yield
 
     def latest(self) -> Round | None:
@@ -63,6 +62,7 @@ class Records:
 
     def hand_over(self, number: int) -> Result | None:
         """Give the search a round's losses. After the first time that is an update, which has a result."""
+        self._claim()
         task, layout = self._task, self._layout
         values = {"layout": layout, "round": number, "part": task.search_on}
         if (since := self._last_searched()) is None:
@@ -94,8 +94,8 @@ class Records:
         self.measure()
         return self._db.table(table).sort(*order)
 
-    def quotas(self, number: int, found: dict[str, int]) -> dict[str, int]:
-        changed = dict(self._select("loop_quotas", ['"where"', "wanted"], f"round = {number}"))
+    def quotas(self, found: dict[str, int]) -> dict[str, int]:
+        changed = dict(self._session.rows("loop/changed_quotas"))
         return {where: changed.get(where, rows) for where, rows in (found | self._task.quotas.extra).items()}
 
     def want(self, number: int, quotas: Mapping[str, int]) -> None:
@@ -129,6 +129,10 @@ class Records:
         for where, description in self._select("loop_slices", ['"where"', "description"]):
             notes = [note.replace(repr(where), description) for note in notes]
         return notes
+
+    def _claim(self) -> None:
+        if self._session.rows("loop/claim", start_id=self._setup.start_id) != [(1,)]:
+            raise DatabaseError("The database now holds another loop. Open this task again.")
 
     def _last_searched(self) -> int | None:
         return self._select("loop_models", ["max(round)"], "run_id IS NOT NULL")[0][0]

@@ -107,7 +107,7 @@ class Loop:
         """The first half of `find`, for trying options quickly. They go over the task's."""
         options = self.task.search | options
         [wanted] = split_options(options, SearchOptions)
-        with self._records.step():
+        with self.db.writing():
             latest = self._trained()
             result = None if latest.run_id else self._records.hand_over(latest.number)
             if result is None or self.db.dataset().last_search != wanted:
@@ -121,9 +121,8 @@ class Loop:
 
     def quotas(self, found: Result | None = None) -> dict[str, int]:
         """The rows wanted for each slice of this round's search, or of `found`, and the extra quotas."""
-        latest = self._searched()
-        slices = (found or self.db.result(latest.run_id)).slices
-        return self._records.quotas(latest.number, dict.fromkeys(slices["where"], self.task.quotas.rows))
+        slices = (found or self.db.result(self._searched().run_id)).slices
+        return self._records.quotas(dict.fromkeys(slices["where"], self.task.quotas.rows))
 
     def want(self, quotas: Quotas) -> None:
         """Change the rows wanted for some of this round's `quotas()`; 0 buys none."""
