@@ -27,7 +27,7 @@ def as_result(findings: Findings, dataset: Dataset, notes: list[str], exact: boo
         for part in as_tuples(findings.listed.predicates)
     ]
     hypotheses = confidence.count_hypotheses(lattice.predicates, judge)
-    slices = _slices(findings, words, lattice.totals, hypotheses)
+    slices = _slices(findings, words, lattice.spread, hypotheses)
     notes = [*dataset.notes, *notes, *findings.notes]
     if not exact:
         notes.append(
@@ -36,7 +36,7 @@ def as_result(findings: Findings, dataset: Dataset, notes: list[str], exact: boo
         )
     if not words:
         notes.append(_why_empty(judge))
-    notes += _hidden_slice(findings, slices, lattice.totals, hypotheses)
+    notes += _hidden_slice(findings, slices, lattice.spread, hypotheses)
     notes += [
         f"The column {name!r} nearly determines the prediction, so slices on it only say where the model is "
         "unsure. If it is a leftover of the model, such as a probability, leave it out with ignore."
@@ -60,9 +60,9 @@ def _lift(sums: Array, judge: Judge) -> Array:
     return sums[ERROR] / sums[SIZE] * judge.rows / max(judge.total, 1)
 
 
-def _slices(findings: Findings, words: list[list[Wording]], totals: Array, hypotheses: float) -> pl.DataFrame:
+def _slices(findings: Findings, words: list[list[Wording]], spread: Array, hypotheses: float) -> pl.DataFrame:
     judge, sums, nothing = findings.judge, findings.listed.sums, np.zeros(0)
-    p_values = confidence.p_values(sums, totals, judge, hypotheses) if words else nothing
+    p_values = confidence.p_values(sums, spread, judge, hypotheses) if words else nothing
     low, high = confidence.intervals(sums, judge, hypotheses)
     return pl.DataFrame(
         {
@@ -139,12 +139,12 @@ def _why_empty(judge: Judge) -> str:
     )
 
 
-def _hidden_slice(findings: Findings, slices: pl.DataFrame, totals: Array, hypotheses: float) -> list[str]:
+def _hidden_slice(findings: Findings, slices: pl.DataFrame, spread: Array, hypotheses: float) -> list[str]:
     judge, sums = findings.judge, findings.worst_unscored[:, None].copy()
     sums[ERROR] -= sums[SLACK]
     if not sums[SIZE, 0] or (lift := _lift(sums, judge)[0]) < _MUCH_WORSE * max([1, *slices["lift"]]):
         return []
-    if confidence.p_values(sums, totals, judge, hypotheses)[0] > confidence.LEVEL:
+    if confidence.p_values(sums, spread, judge, hypotheses)[0] > confidence.LEVEL:
         return []
     alpha = judge.options.alpha
     return [

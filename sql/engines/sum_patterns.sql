@@ -1,6 +1,6 @@
 -- Sums rows by their pattern, which has a bit for each candidate that holds them, and then by candidate.
 SELECT
-    c.id,
+    p.word * 64 + c.id AS id,
     sum(p.size)::BIGINT AS size,
 {% for summand in summands %}
     sum(p.{{ summand }})::BIGINT AS {{ summand }},
@@ -8,6 +8,7 @@ SELECT
     max(p.peak) AS peak
 FROM (
     SELECT
+        word,
         pattern,
         count(*) AS size,
 {% for summand in summands %}
@@ -15,8 +16,8 @@ FROM (
 {% endfor %}
         max(raw_error) AS peak
     FROM members
-    GROUP BY pattern
+    GROUP BY word, pattern
 ) AS p
-JOIN (SELECT range AS id, (1::UHUGEINT << range::UHUGEINT)::UBIGINT AS bit FROM range({{ count }})) AS c
+JOIN (SELECT range AS id, (1::UHUGEINT << range::UHUGEINT)::UBIGINT AS bit FROM range({{ bits }})) AS c
     ON p.pattern & c.bit <> 0
-GROUP BY c.id
+GROUP BY p.word, c.id

@@ -10,10 +10,12 @@ from sqlslice.engines.bench import Bench
 from sqlslice.engines.binned import Binned
 from sqlslice.engines.rows import Question
 from sqlslice.engines.scale import ERROR, HIGH_TAIL, LOW_TAIL, SIZE, SQUARE, Scale, no_sums
+from sqlslice.engines.spread import spread_of
 
 
 class Totals(NamedTuple):
     sums: Array
+    spread: Array
     peak: float
     counts: dict[int, Array]  # by feature
 
@@ -33,8 +35,15 @@ class Census(Question[Totals]):
             return np.bincount(chunk.codes[feature], minlength=self.codes[feature])
 
         counts = in_threads(count, list(self.codes), len(chunk), bench.threads)
-        return Totals(sums, float(chunk.errors.max(initial=0)), dict(zip(self.codes, counts, strict=True)))
+        return Totals(
+            sums,
+            spread_of(units),
+            float(chunk.errors.max(initial=0)),
+            dict(zip(self.codes, counts, strict=True)),
+        )
 
     def merge(self, first: Totals, second: Totals) -> Totals:
         counts = {feature: first.counts[feature] + second.counts[feature] for feature in self.codes}
-        return Totals(first.sums + second.sums, max(first.peak, second.peak), counts)
+        return Totals(
+            first.sums + second.sums, first.spread + second.spread, max(first.peak, second.peak), counts
+        )

@@ -1,6 +1,7 @@
 """The exact plan for a few slices: group rows by the set of slices that they lie in."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from sqlslice.engines.rows import Question
 from sqlslice.engines.scale import ERROR, HIGH_TAIL, LOW_TAIL, SQUARE, Scale, Summands, no_sums
 
 SLICES_PER_PATTERN = 64
+_PATTERNS_PER_STATEMENT = 1 << 18
+_SLAB_VALUES = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -23,8 +26,9 @@ class SumPatterns(Question[tuple[Array, Array]]):
 
     def answer(self, chunk: Binned, bench: Bench) -> tuple[Array, Array]:
         sums, peaks = no_sums(len(self.slices)), np.zeros(len(self.slices))
-        for start in range(0, len(self.slices) if len(chunk) else 0, SLICES_PER_PATTERN):
-            batch = slice(start, start + SLICES_PER_PATTERN)
+        step = SLICES_PER_PATTERN * max(_PATTERNS_PER_STATEMENT // max(len(chunk), 1), 1)
+        for start in range(0, len(self.slices) if len(chunk) else 0, step):
+            batch = slice(start, start + step)
             sums[:, batch], peaks[batch] = self._sum(chunk, self.slices[batch] % len(self.conditions), bench)
         return sums, peaks
 
@@ -32,30 +36,36 @@ class SumPatterns(Question[tuple[Array, Array]]):
         return first[0] + second[0], np.maximum(first[1], second[1])
 
     def _sum(self, chunk: Binned, slices: Array, bench: Bench) -> tuple[Array, Array]:
-        patterns = self._patterns(chunk, slices)
-        rows = np.flatnonzero(patterns)
-        peaks = np.zeros(len(slices))
+        patterns, peaks = self._patterns(chunk, slices), np.zeros(len(slices))
+        word, rows = np.nonzero(patterns)
         if not len(rows):
             return no_sums(len(slices)), peaks
         errors = chunk.errors[rows]
         summands = Summands(self.scale, self.scale.units(errors), (ERROR, SQUARE, LOW_TAIL, HIGH_TAIL))
-        members = arrow_table({"pattern": patterns[rows], "raw_error": errors, **summands.columns})
+        members = arrow_table(
+            {"word": word, "pattern": patterns[word, rows], "raw_error": errors, **summands.columns}
+        )
+        bits = min(len(slices), SLICES_PER_PATTERN)
         result = bench.session.arrow(
-            "engines/sum_patterns", {"members": members}, count=len(slices), summands=list(summands.columns)
+            "engines/sum_patterns", {"members": members}, bits=bits, summands=list(summands.columns)
         )
         peaks[to_numpy(result["id"])] = to_numpy(result["peak"])
         return summands.sums(scattered(result.drop_columns("peak"), len(slices))), peaks
 
     def _patterns(self, chunk: Binned, slices: Array) -> Array:
-        """A word per row, with a bit for each slice that holds the row."""
+        """Words × rows, with a bit for each slice that holds the row."""
         wanted, places = np.unique(slices, return_inverse=True)
-        masks = [self.conditions.select(chunk.codes, condition)[0] for condition in wanted[:, None]]
-        pattern_bytes = np.zeros((8, len(chunk)), np.uint8)
-        for bit, (first, *others) in reversed(list(enumerate(places.reshape(slices.shape)))):
-            inside = masks[first]
-            for other in others:
-                inside = inside & masks[other]
-            byte = pattern_bytes[bit // 8]
-            byte += byte
-            byte += inside.view(np.uint8)
-        return np.ascontiguousarray(pattern_bytes.T).view("<u8").ravel()
+        words, step = (
+            -(-len(slices) // SLICES_PER_PATTERN),
+            _SLAB_VALUES // max(len(slices), len(wanted)) + 64,
+        )
+        pattern_bytes = np.zeros((words * 8, len(chunk)), np.uint8)
+        for start in range(0, len(chunk), step):
+            masks = self.conditions.select(chunk.codes[:, start : start + step], wanted)
+            inside = reduce(
+                np.logical_and, (masks[column] for column in places.reshape(slices.shape).T)
+            ).view(np.uint8)
+            for bit in range(8):
+                ones = inside[bit::8]
+                pattern_bytes[: len(ones), start : start + step] += ones * np.uint8(1 << bit)
+        return np.ascontiguousarray(pattern_bytes.reshape(words, 8, -1).swapaxes(1, 2)).view("<u8")[..., 0]

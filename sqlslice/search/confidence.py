@@ -8,9 +8,12 @@ import numpy as np
 from sqlslice.arrays import Array
 from sqlslice.bins.predicates import Predicates
 from sqlslice.engines.scale import ERROR, SIZE, SQUARE
+from sqlslice.engines.spread import widest_distribution
 from sqlslice.search.score import Judge
 
 LEVEL = 0.05
+_NEWTON_STEPS = 20
+_STEP_SIZES = np.array([3, 1, 0.3, 0.03, 0.001, 0])
 
 
 def count_hypotheses(predicates: Predicates, judge: Judge) -> float:
@@ -23,19 +26,42 @@ def count_hypotheses(predicates: Predicates, judge: Judge) -> float:
     return max(sum(by_level[1:]), 1)
 
 
-def p_values(sums: Array, totals: Array, judge: Judge, hypotheses: float) -> Array:
-    """A bound on the chance that any slice would be this bad if the errors were dealt out at random.
+def p_values(sums: Array, spread: Array, judge: Judge, hypotheses: float) -> Array:
+    """A bound on the chance that any slice would be this bad if the errors were dealt out at random."""
+    values, rows = widest_distribution(spread)
+    sizes = sums[SIZE].astype(float)
+    all_subsets = [
+        math.lgamma(judge.rows + 1) - math.lgamma(size + 1) - math.lgamma(judge.rows - size + 1)
+        for size in sizes
+    ]
+    bad_subsets = _log_bad_subsets(
+        values / judge.mean, rows, np.stack([sizes, sums[ERROR] / judge.mean], axis=1)
+    )
+    return np.exp(np.minimum(math.log(hypotheses) + bad_subsets - all_subsets, 0))
 
-    It is Hoeffding's bound from the table's variance and largest error, so it holds for any skew.
+
+def _log_bad_subsets(values: Array, rows: Array, seen: Array) -> Array:
+    """Chernoff's bound on how many sets of rows have the seen size and at least the seen error sum.
+
+    Any tilt (a, b) with b >= 0 gives one: the product of 1 + exp(a + b * error), over exp(a * size + b * sum).
+    Newton's method only makes it tighter.
     """
-    room = judge.peak - judge.mean
-    mean_square = float(judge.scale.squares(totals[SQUARE])) / judge.rows
-    variance = max(mean_square - judge.mean**2, 1e-15 * mean_square)
-    usual = variance / (variance + room**2)
-    seen = np.clip(usual + (sums[ERROR] / sums[SIZE] - judge.mean) * room / (variance + room**2), usual, 1)
-    rest = np.maximum(1 - seen, 1e-300)
-    divergence = seen * np.log(seen / usual) + rest * np.log(rest / max(1 - usual, 1e-300))
-    return np.exp(np.minimum(math.log(hypotheses) - sums[SIZE] * divergence, 0))
+    basis = np.stack([np.ones_like(values), values])
+    share = np.minimum(seen[:, 0] / rows.sum(), 1 - 1e-12)
+    tilt = np.stack([np.log(share / (1 - share)), np.zeros(len(seen))], axis=1)
+    bound, each = np.full(len(seen), np.inf), np.arange(len(seen))
+    for _ in range(_NEWTON_STEPS):
+        chance = (1 + np.tanh(tilt @ basis / 2)) / 2
+        gradient = (chance * rows) @ basis.T - seen
+        curvature = ((chance * (1 - chance) * rows)[:, None] * basis) @ basis.T
+        step = np.linalg.solve(curvature * (1 + 1e-9 * np.eye(2)) + 1e-9 * np.eye(2), gradient[..., None])
+        tilts = np.maximum(tilt - _STEP_SIZES[:, None, None] * step[..., 0], [-np.inf, 0])
+        bounds = np.logaddexp(0, tilts @ basis) @ rows - (tilts * seen).sum(axis=2)
+        best, earlier = bounds.argmin(axis=0), bound
+        tilt, bound = tilts[best, each], bounds[best, each]
+        if (earlier - bound < 0.1).all():
+            break
+    return bound
 
 
 def intervals(sums: Array, judge: Judge, hypotheses: float) -> tuple[Array, Array]:

@@ -24,6 +24,7 @@ def apply_delta(lattice: Lattice, rows: Rows, encoder: Encoder, totals: Totals, 
     _update_levels(lattice, evaluator, rows, encoder, sign)
     _update_peaks(lattice, evaluator, totals.peak, sign)
     lattice.totals = lattice.totals + sign * totals.sums
+    lattice.spread = lattice.spread + sign * totals.spread
     cubes = list(lattice.cubes.values())
     for cube, cells in zip(cubes, evaluator.cells([cube.grid for cube in cubes]), strict=True):
         if cells[SIZE].any():

@@ -82,6 +82,7 @@ class Lattice:
     predicates: Predicates
     scale: Scale
     totals: Array
+    spread: Array
     peak_bound: float  # no error is larger
     peaks: dict[Slice, float] = field(default_factory=dict)  # the largest error of a few slices
     levels: dict[tuple[Cover, int], Level] = field(default_factory=dict)
@@ -165,7 +166,7 @@ class Lattice:
         return self.peak_bound if proven else None
 
     def emptied(self) -> "Lattice":
-        return Lattice(self.predicates, self.scale, self.totals, self.peak_bound)
+        return Lattice(self.predicates, self.scale, self.totals, self.spread, self.peak_bound)
 
     def __len__(self) -> int:
         """How many sums an update has to keep current."""

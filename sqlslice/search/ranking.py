@@ -15,6 +15,8 @@ from sqlslice.search.slices import as_tuples, parents_of, stack
 
 _FIRST_BATCH = 512
 _SPARE_SLICES = 12
+# Making so many slices times rows exact costs no more than asking at all.
+_CHEAP_VALUES = 400_000
 
 
 class Rank(NamedTuple):
@@ -56,6 +58,7 @@ class Ranking:
         ceiling = -after.negative_score if after else np.inf
         waiting = np.flatnonzero(self._worst <= ceiling)
         leaders: list[Rank] = []
+        spare = max(_SPARE_SLICES, _CHEAP_VALUES // self._judge.rows)
         batch_size, group_size = max(_FIRST_BATCH, 2 * count), count + min(count, _SPARE_SLICES) + 2
         while len(waiting) and self._best[waiting[0]] >= self._bar(leaders, count):
             batch = waiting[:batch_size]
@@ -67,9 +70,7 @@ class Ranking:
             if np.isin(needed, batch[~known]).any():
                 self._store_covered(batch, ceiling, cover)
             elif len(needed):
-                self._store_exact(
-                    np.union1d(unsettled, batch[hopeful & known][: group_size + _SPARE_SLICES]), cover
-                )
+                self._store_exact(np.union1d(unsettled, batch[hopeful & known][: group_size + spare]), cover)
             elif hopeful.sum() > len(group):
                 leaders, waiting, group_size = rivals, waiting[waiting > group[-1]], 4 * group_size
             else:

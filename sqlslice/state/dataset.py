@@ -67,7 +67,12 @@ class Dataset:
             rows, scale, [feature for feature in self.features if not (counted and feature.counts)]
         )
         self.lattice = Lattice(
-            Predicates(self.features), scale, totals.sums, totals.peak, {WHOLE_TABLE: totals.peak}
+            Predicates(self.features),
+            scale,
+            totals.sums,
+            totals.spread,
+            totals.peak,
+            {WHOLE_TABLE: totals.peak},
         )
         for feature in self.features:
             if feature.kind == "range" and not (feature.given or feature.fitted_shares):

@@ -79,6 +79,7 @@ def _to_json(dataset: Dataset) -> dict[str, Any]:
         "load_id": dataset.load_id,
         "scale": vars(lattice.scale),
         "totals": lattice.totals.tolist(),
+        "spread": lattice.spread.tolist(),
         "peak_bound": lattice.peak_bound,
         "peaks": list(lattice.peaks.items()),
     }
@@ -104,7 +105,12 @@ def _from_json(state: dict[str, Any]) -> Dataset:
     )
     peaks = {tuple(predicates): peak for predicates, peak in state["peaks"]}
     dataset.lattice = Lattice(
-        Predicates(features), Scale(**state["scale"]), np.array(state["totals"]), state["peak_bound"], peaks
+        Predicates(features),
+        Scale(**state["scale"]),
+        np.array(state["totals"]),
+        np.array(state["spread"]),
+        state["peak_bound"],
+        peaks,
     )
     return dataset
 

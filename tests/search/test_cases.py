@@ -5,6 +5,7 @@ import logging
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import hypergeom
 
 import sqlslice
 from tests.oracle import assert_matches
@@ -147,6 +148,26 @@ def test_noise_is_not_flagged(squared):
 def test_an_option_out_of_range_is_named(option, value):
     with pytest.raises(sqlslice.OptionError, match=f"^{option} is .*expected"):
         sqlslice.find(pl.DataFrame({"a": ["x"], "error": [1]}), error="error", **{option: value})
+
+
+@pytest.mark.parametrize(("wrong_inside", "wrong_outside"), [(100, 60), (200, 0), (70, 100), (30, 1)])
+def test_the_p_value_is_just_above_the_exact_one_for_wrong_classes(wrong_inside, wrong_outside):
+    errors = np.concatenate([np.arange(200) < wrong_inside, np.arange(600) < wrong_outside])
+    [row] = sqlslice.find(
+        pl.DataFrame({"a": np.arange(800) < 200, "error": errors}), error="error"
+    ).slices.to_dicts()
+    exact = 2 * hypergeom.sf(wrong_inside - 1, 800, errors.sum(), 200)
+    assert exact <= row["p_value"] <= 1000 * exact
+
+
+def test_one_outlier_confirms_nothing_and_hides_no_real_slice():
+    rng = np.random.default_rng(0)
+    group = rng.integers(0, 10, 20_000)
+    errors = rng.normal(size=20_000) ** 2 * np.where(group == 3, 2, 1)
+    errors[np.argmax(group == 7)] = 700
+    frame = pl.DataFrame({"group": group, "error": errors})
+    slices = sqlslice.find(frame, error="error", alpha=1, **PLAIN).slices
+    assert slices.select("description", "significant").rows() == [("group = 3", True), ("group = 7", False)]
 
 
 def test_an_unknown_option_gets_a_suggestion():
