@@ -22,7 +22,7 @@ from sqlslice.searching import search_dataset
 from sqlslice.spark.storage import Place, Storage
 from sqlslice.spark.table import SparkTable
 from sqlslice.state.dataset import Dataset, fit_dataset
-from sqlslice.state.inputs import is_spark, open_change, open_first
+from sqlslice.state.inputs import is_spark, open_change, open_first, refuse_spark
 from sqlslice.state.local_table import LocalTable
 from sqlslice.state.refresh import refresh
 from sqlslice.state.stored_dataset import StoredDataset
@@ -152,6 +152,7 @@ class Database:
         self, data: object, *, run_id: int | None = None, max_lift: float | None = None, **options: Any
     ) -> Check:
         """Measure the slices of a run on other data: a holdout, next month, or another model."""
+        refuse_spark(data)
         return check_slices(self.session, self.dataset(), self.result(run_id), data, max_lift, options)
 
     def slice_rows(self, rank: int = 1) -> pl.DataFrame:
@@ -162,7 +163,7 @@ class Database:
                 "The rows are in Spark, and sqlslice does not bring them here. Select them there; in "
                 f"DuckDB's SQL the slice is: {condition}"
             )
-        return pl.DataFrame(self.session.arrow("store/select", relation=relation, condition=condition))
+        return self.session.frame("store/select", relation=relation, condition=condition)
 
     def table(self, name: str) -> pl.DataFrame:
         """One of the tables or views in sqlslice's schema."""
@@ -170,9 +171,7 @@ class Database:
         if name not in names:
             advice = suggest(str(name), names) if names else "Load data first."
             raise DatabaseError(f"The schema {self._schema!r} has no table {name!r}. {advice}")
-        return pl.DataFrame(
-            self.session.arrow("store/select", relation=f"{self.session.schema}.{identifier(name)}")
-        )
+        return self.session.frame("store/select", relation=f"{self.session.schema}.{identifier(name)}")
 
     def sql(self, query: str) -> pl.DataFrame:
         """Run any SQL in the database. A statement without a result gives an empty frame."""

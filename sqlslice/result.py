@@ -58,7 +58,7 @@ class Result:
             open_data(session, data, ReadOptions(), named=features, types=types) as extract,
         ):
             try:
-                return pl.DataFrame(session.arrow("store/select", relation=extract.relation, **clauses))
+                return session.frame("store/select", relation=extract.relation, **clauses)
             except StatementError as error:
                 raise DataError(
                     f"The slice needs the columns {features}, but the data has {list(extract.types)}: "

@@ -93,6 +93,15 @@ def test_a_users_connection_keeps_its_tables_and_settings():
     assert snapshot() == before
 
 
+def test_types_that_polars_lacks_come_as_text():
+    with sqlslice.connect() as db:
+        db.load(
+            query="SELECT to_days(range::INT % 2) AS wait, range % 2 AS error FROM range(99)", error="error"
+        )
+        assert db.find().slices["description"].to_list() == ["wait = 86400"]
+        assert db.slice_rows()["wait"][0] == db.sql("SELECT INTERVAL 1 DAY").item() == "1 day"
+
+
 def test_a_read_only_database_answers_and_stores_nothing(path):
     before = path.read_bytes()
     with sqlslice.connect(path, read_only=True) as db:

@@ -141,7 +141,7 @@ def _print_tables(running: "Loop") -> None:
 
     def show(title: str, columns: list[tables.Column], rows: list[dict[str, Any]]) -> None:
         if rows:
-            tables._print("", Text(title, "bold"), "", tables._filled(columns, rows))
+            tables.print_parts("", Text(title, "bold"), "", tables.filled(columns, rows))
 
     rounds = running.rounds()
     by_round = [

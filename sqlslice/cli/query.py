@@ -2,11 +2,10 @@
 
 import re
 
-import duckdb
 import polars as pl
 
 from sqlslice.errors import DatabaseError
-from sqlslice.store.session import Session, StatementError, log, translated
+from sqlslice.store.session import Session, StatementError
 
 # Of the other types, polars cannot hold some and cannot print others.
 _PRINTABLE = re.compile(
@@ -16,18 +15,8 @@ _PRINTABLE = re.compile(
 
 def printable_rows(session: Session, query: str) -> pl.DataFrame:
     """Numbers, booleans, text and lists of them stay as they are. DuckDB turns all else into text."""
-    log.debug("%s", query)
     try:
-        with translated("query"):
-            if (relation := session.connection.sql(query)) is None:
-                return pl.DataFrame()
-            columns = [
-                duckdb.SQLExpression(
-                    f"#{place}" if _PRINTABLE.fullmatch(str(kind)) else f"#{place}::VARCHAR"
-                ).alias(name)
-                for place, (name, kind) in enumerate(zip(relation.columns, relation.types, strict=True), 1)
-            ]
-            return relation.select(*columns).pl()
+        return session.frame("store/verbatim", lambda kind: not _PRINTABLE.fullmatch(kind), query=query)
     except StatementError as error:
         if "read-only mode" in error.reason:
             raise DatabaseError("The query would change the database. To allow that, add --write.") from error

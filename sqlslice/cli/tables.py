@@ -38,7 +38,7 @@ class Column(NamedTuple):
 
 
 def result(found: Result) -> None:
-    _print(Text(headline(found), "bold"))
+    print_parts(Text(headline(found), "bold"))
     confirmed, unconfirmed = by_confidence(found)
     if not (slices := confirmed + unconfirmed):
         return
@@ -66,7 +66,7 @@ def result(found: Result) -> None:
             table.add_row("", Text(UNCONFIRMED, "italic yellow"))
         for line in group:
             table.add_row(*_cells(columns, line))
-    _print("", table, "", Text(LEGEND, "dim"))
+    print_parts("", table, "", Text(LEGEND, "dim"))
 
 
 def _stack(row: Row) -> list[Row]:
@@ -101,12 +101,12 @@ def history(runs: pl.DataFrame) -> None:
         Column("Support", lambda run: count(run["min_support"]), spare=2),
         Column("Levels", lambda run: count(run["max_level"]), spare=2),
     ]
-    _print(_filled(columns, runs.to_dicts()))
+    print_parts(filled(columns, runs.to_dicts()))
 
 
 def diff(changes: pl.DataFrame) -> None:
     if changes.is_empty():
-        _print(Text("Neither run lists a slice.", "bold"))
+        print_parts(Text("Neither run lists a slice.", "bold"))
         return
 
     def both(name: str, show: Callable[[Any], str]) -> Callable[[Row], str]:
@@ -123,7 +123,7 @@ def diff(changes: pl.DataFrame) -> None:
     kinds = changes["change"].to_list()
     tally = ", ".join(f"{kinds.count(kind)} {kind}" for kind in _CHANGE_STYLES if kind in kinds)
     title = f"From run {changes['run_before'][0]} to run {changes['run_after'][0]}: {tally}"
-    _print(Text(title, "bold"), "", _filled(columns, changes.to_dicts()))
+    print_parts(Text(title, "bold"), "", filled(columns, changes.to_dicts()))
 
 
 def check(checked: Check) -> None:
@@ -142,9 +142,9 @@ def check(checked: Check) -> None:
         Column("Lift", lambda row: Text(times(row["lift"]), "bold")),
         *([] if checked.max_lift is None else [Column("Check", verdict)]),
     ]
-    _print(Text(checked.summary, "bold"))
+    print_parts(Text(checked.summary, "bold"))
     if len(checked.slices):
-        _print("", _filled(columns, checked.slices.to_dicts()))
+        print_parts("", filled(columns, checked.slices.to_dicts()))
 
 
 def rows(frame: pl.DataFrame) -> None:
@@ -158,12 +158,14 @@ def rows(frame: pl.DataFrame) -> None:
     for row in values:
         table.add_row(*(_text(column.cell(row)) for column in columns))
     # Lines that run over the edge can still be read; columns squeezed to a few letters cannot.
-    _print(table, width=_UNLIMITED if sum(_widths(columns, values, _ROOM_FOR_WORDS)) > _width() else None)
+    print_parts(
+        table, width=_UNLIMITED if sum(_widths(columns, values, _ROOM_FOR_WORDS)) > _width() else None
+    )
     if len(frame) > SHOWN_ROWS:
         tell(f"These are the first {SHOWN_ROWS:,} of {counted(len(frame), 'row')}; --format csv prints all.")
 
 
-def _filled(columns: list[Column], values: list[Row]) -> Table:
+def filled(columns: list[Column], values: list[Row]) -> Table:
     columns = _fitting(columns, values)
     table, wraps = _table(columns), sum(_widths(columns, values)) > _width()
     for place, row in enumerate(values):
@@ -224,7 +226,7 @@ def _width() -> int:
     return Console().width if sys.stdout.isatty() or "COLUMNS" in os.environ else _UNLIMITED
 
 
-def _print(*parts: object, width: int | None = None) -> None:
+def print_parts(*parts: object, width: int | None = None) -> None:
     """Rich only lays out: writing for itself, it would end a broken pipe with status 1."""
     screen, page = Console(), io.StringIO()
     console = Console(

@@ -2,7 +2,8 @@
 
 import itertools
 import logging
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
@@ -15,6 +16,7 @@ from sqlslice.store.templates import render
 
 log = logging.getLogger("sqlslice.sql")
 _serial = itertools.count()
+_BEYOND_POLARS = re.compile(r"INTERVAL|UNION\(|BIGNUM|VARIANT")
 
 Tables = Mapping[str, pa.Table]
 
@@ -92,10 +94,19 @@ class Session:
         with self._statement(step, tables, values) as sql:
             return self.connection.sql(sql).to_arrow_table()
 
-    def frame(self, step: str, /, **values: object) -> pl.DataFrame:
+    def frame(
+        self, step: str, as_text: Callable[[str], object] = _BEYOND_POLARS.search, /, **values: object
+    ) -> pl.DataFrame:
+        """The result in polars, with columns of the SQL types that `as_text` picks as text."""
         with self._statement(step, None, values) as sql:
             relation = self.connection.sql(sql)
-            return pl.DataFrame() if relation is None else relation.pl()
+            if relation is None:
+                return pl.DataFrame()
+            columns = [
+                duckdb.SQLExpression(f"#{place}::VARCHAR" if as_text(str(kind)) else f"#{place}").alias(name)
+                for place, (name, kind) in enumerate(zip(relation.columns, relation.types, strict=True), 1)
+            ]
+            return relation.select(*columns).pl()
 
     def batches(self, step: str, batch_rows: int, /, **values: object) -> Iterator[pa.RecordBatch]:
         """Stream a result. The connection can run nothing else until the stream ends."""
