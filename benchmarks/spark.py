@@ -2,7 +2,8 @@
 
 All search the same generated table of 16 coded columns at depth 3, as SliceLine was published. Each executor
 is a process with one core. Jobs and bytes come from Spark's event log; a run on fewer rows shows whether the
-bytes sent to the driver grow with them.
+bytes sent to the driver grow with them. Those bytes include each task's own metrics, and the last level
+includes the job that measures the listed slices.
 """
 
 import json
@@ -37,10 +38,10 @@ TRAFFIC = ("jobs", "tasks", "shuffled", "to the driver")
 
 
 def coded(rows: int, first_id: int = 0) -> pl.DataFrame:
-    """Codes of ten values, and 0/1 errors that are likelier in a few slices."""
-    table = generate.uniform_codes(rows, first_id, columns=16, values=10)
-    low = [table[f"code_{place}"].to_numpy() <= 2 for place in range(3)]
-    risk = 0.05 + 0.2 * low[0] + 0.4 * (low[1] & low[2])
+    """Codes of four values, and 0/1 errors that are likelier in a few slices."""
+    table = generate.uniform_codes(rows, first_id, columns=16, values=4)
+    low = [table[f"code_{place}"].to_numpy() == 1 for place in range(3)]
+    risk = 0.05 + 0.1 * low[0] + 0.4 * (low[0] & low[1] & low[2])
     errors = np.random.default_rng([first_id, 1]).random(rows) < risk
     return table.with_columns(pl.col("^code_.*$").cast(pl.Int8), error=errors.astype(float))
 

@@ -38,14 +38,19 @@ def is_spark(data: object) -> bool:
     return (spark := sys.modules.get("pyspark.sql")) is not None and isinstance(data, spark.DataFrame)
 
 
-def open_local(
-    session: Session, data: object, reading: ReadOptions, **wanted: Any
-) -> AbstractContextManager[Extract]:
+def refuse_spark(data: object) -> None:
+    """The readers would take a Spark DataFrame as an Arrow stream, and so bring its rows here."""
     if is_spark(data):
         raise DataError(
             "The data is a Spark DataFrame, which only find, load and updates of rows loaded from Spark "
             "take. Write it to Parquet and give that path, or, if it is small, pass its toArrow()."
         )
+
+
+def open_local(
+    session: Session, data: object, reading: ReadOptions, **wanted: Any
+) -> AbstractContextManager[Extract]:
+    refuse_spark(data)
     return open_data(session, data, reading, **wanted)
 
 

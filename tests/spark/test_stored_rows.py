@@ -14,6 +14,7 @@ import sqlslice
 import sqlslice.spark
 import sqlslice.spark.rows
 import sqlslice.spark.table
+import sqlslice.spark.tasks
 from tests.oracle import assert_matches
 from tests.tables import Recipe
 
@@ -70,6 +71,15 @@ def test_many_partitions_some_empty_are_merged_and_nothing_stays_cached(spark, i
     assert spark.sparkContext._jsc.getPersistentRDDs().size() <= before
 
 
+def test_a_long_partition_is_read_in_chunks_and_spread(in_spark, monkeypatch):
+    monkeypatch.setattr(sqlslice.spark.tasks, "CHUNK_BYTES", 1)
+    frame = Recipe.random(1, columns=2, kinds=["number"]).rows(34_000)
+    frame = frame.with_columns(pl.col("c0") + pl.col("id") / 1e6)
+    remote, local = (sqlslice.find(data, error="error", **QUICK) for data in (in_spark(frame, 1), frame))
+    assert len(local.slices)
+    assert_frame_equal(remote.slices, local.slices)
+
+
 def test_a_long_history_keeps_few_folders(in_spark, recipe, tmp_path, monkeypatch):
     monkeypatch.setattr(sqlslice.spark.table, "MAX_SEGMENTS", 4)
     frame, storage = recipe.rows(400), tmp_path / "rows [1] 100%"
@@ -95,6 +105,8 @@ def test_rows_move_with_the_file_and_outlast_failures_and_copies(in_spark, recip
         db.load(frame, error="error")
         with pytest.raises(sqlslice.DataError, match="is a Spark DataFrame"):
             db.update(insert=in_spark(frame))
+        with pytest.raises(sqlslice.DataError, match="is a Spark DataFrame"):
+            db.check(in_spark(frame))
         db.load(in_spark(frame), error="error", id="id", replace=True)
         with pytest.raises(sqlslice.DatabaseError, match="has no table 'data'"):
             db.table("data")
