@@ -23,14 +23,17 @@ def blocks(*groups):
     return pl.DataFrame(rows, ["a", "b", "error"], orient="row").with_row_index("id").cast({"id": pl.Int64})
 
 
+OVERSHADOWED = blocks(
+    ("a1", "b1", 9, 10),
+    ("a2", "b2", 2, 20),
+    ("a2", "b3", 0, 20),
+    ("a3", "b2", 0, 20),
+    ("a3", "b3", 0.5, 180),
+)
+
+
 def test_a_pruned_slice_that_the_delta_does_not_touch_can_become_the_best(db):
-    frame = blocks(
-        ("a1", "b1", 9, 10),
-        ("a2", "b2", 2, 20),
-        ("a2", "b3", 0, 20),
-        ("a3", "b2", 0, 20),
-        ("a3", "b3", 0.5, 180),
-    )
+    frame = OVERSHADOWED
     options = {"k": 1, "alpha": 0.95, "min_support": 5, **PLAIN}
     db.load(frame, error="error", id="id")
     assert db.find(**options).slices["size"].to_list() == [10]
@@ -67,16 +70,9 @@ def test_each_strategy_has_its_count_and_its_switch(db, strategy):
 
 
 def test_an_approximate_update_says_so_and_the_next_run_is_exact(db):
-    frame = blocks(
-        ("a1", "b1", 9, 10),
-        ("a2", "b2", 2, 20),
-        ("a2", "b3", 0, 20),
-        ("a3", "b2", 0, 20),
-        ("a3", "b3", 0.5, 180),
-    )
-    db.load(frame, error="error", id="id")
-    db.find(k=1, alpha=0.95, min_support=5, **PLAIN)
-    rough = db.update(delete=range(7), approximate=True)
+    db.load(OVERSHADOWED, error="error", id="id")
+    db.find(k=1, alpha=0.95, min_support=10, **PLAIN)
+    rough = db.update(delete=[0], approximate=True)
     assert (rough.exact, rough.pruning["pruned_p4"].sum() > 0) == (False, True)
     assert "approximate" in rough.notes[0]
     exact = db.update()

@@ -1,0 +1,61 @@
+"""The docs' examples run, page by page, in an empty folder."""
+
+import dataclasses
+import doctest
+import importlib
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from sqlslice.options import DataOptions, SearchOptions
+from sqlslice.readers import ReadOptions
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"(<!-- not run -->\n)?^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run(page, tmp_path):
+    steps = [
+        code
+        if language == "python"
+        else f"__import__('subprocess').run(['bash', '-ec', {code!r}], check=True)"
+        for skipped, language, code in BLOCK.findall(page.read_text())
+        if not skipped
+    ]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    finished = subprocess.run(
+        [sys.executable, "-c", "\n".join(steps)],
+        cwd=tmp_path,
+        env=os.environ | {"PATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert finished.returncode == 0, finished.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("module", ["sqlslice.searching", "sqlslice.estimator"])
+def test_docstring_examples_run(module):
+    failed, attempted = doctest.testmod(importlib.import_module(module))
+    assert attempted and not failed
+
+
+def test_the_reference_has_every_option():
+    reference = (ROOT / "docs/reference.md").read_text()
+    names = [
+        option.name
+        for kind in (DataOptions, SearchOptions, ReadOptions)
+        for option in dataclasses.fields(kind)
+    ]
+    assert [name for name in names if f"`{name}`" not in reference] == []
