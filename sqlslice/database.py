@@ -100,7 +100,7 @@ class Database:
         """Search the stored rows, reading them only where the stored sums do not suffice."""
         [search_options] = split_options(options, SearchOptions)
         with self._transaction(write=not self.read_only):
-            dataset = self.dataset()
+            dataset = self._dataset_with_sums()
             if not reuse:
                 dataset.lattice = dataset.lattice.emptied()
             if self.read_only:
@@ -124,7 +124,7 @@ class Database:
         [reading] = split_options(options, ReadOptions)
         mode = Mode(stores=True, approximate=bool(approximate), strategies=checked_strategies(strategies))
         with self.writing():
-            dataset, run = self.dataset(), Run("update", last_run(self.session)[0] + 1)
+            dataset, run = self._dataset_with_sums(), Run("update", last_run(self.session)[0] + 1)
             table = self._table_of(dataset)
             with (
                 open_change(self.session, dataset, reading, insert, delete, errors, table.opener) as change,
@@ -181,7 +181,7 @@ class Database:
             raise DatabaseError(f"The query failed: {error.reason}") from error
 
     def dataset(self) -> Dataset:
-        """For sqlslice's other parts: the stored definitions and sums."""
+        """For sqlslice's other parts: the stored definitions and totals."""
         if dataset := self._unstored or self._stored_dataset():
             return dataset
         raise DatabaseError(
@@ -245,6 +245,11 @@ class Database:
 
     def _stored_dataset(self) -> Dataset | None:
         return self._stored.read() if self._is_claimed() else None
+
+    def _dataset_with_sums(self) -> Dataset:
+        dataset = self.dataset()
+        self._stored.read_sums(self._bench)
+        return dataset
 
     def _new_table(self, data: object, storage: Place | None) -> Table:
         if is_spark(data):

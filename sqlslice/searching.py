@@ -25,7 +25,7 @@ def search_dataset(
     support = options.support(dataset.lattice.rows)
     if hiding := [feature for feature in dataset.features if feature.rare_bound >= support]:
         dataset.recount_categories(hiding, rows, support / 2)
-    findings = search(dataset.lattice, rows, dataset.encoder, options, mode)
+    findings = search(dataset.lattice, dataset.asking(rows), options, mode)
     return as_result(findings, dataset, notes, exact=not mode.approximate)
 
 

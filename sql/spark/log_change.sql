@@ -1,5 +1,5 @@
 -- Logs a change to rows in Spark: row by row if it was given here, else as one count.
-INSERT INTO {{ schema }}.deltas
+INSERT INTO {{ schema }}.row_deltas
 {% if relation %}
 SELECT {{ run_id }}, '{{ operation }}', {{ id | identifier if id else "NULL" }}, 1 FROM {{ relation }}
 {% else %}

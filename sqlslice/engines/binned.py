@@ -16,6 +16,10 @@ Cover = tuple[Slice, ...]
 EVERYWHERE: Cover = ()
 
 
+def code_type(features: Sequence[Feature]) -> np.dtype:
+    return np.min_scalar_type(max(feature.other for feature in features))
+
+
 @dataclass(frozen=True, eq=False)
 class Binned:
     codes: Array  # features × rows
@@ -40,8 +44,7 @@ class Encoder:
         return [self.error, *(feature.column.sql for feature in self.features)]
 
     def encode(self, chunk: pa.Table, threads: int) -> Binned:
-        widest = max(feature.other for feature in self.features)
-        codes = np.empty((len(self.features), len(chunk)), np.min_scalar_type(widest))
+        codes = np.empty((len(self.features), len(chunk)), code_type(self.features))
 
         def encode_feature(place: int) -> None:
             self.features[place].encode(chunk.column(place + 1), codes[place])

@@ -8,7 +8,7 @@ import pyarrow as pa
 from sqlslice.arrays import Array, arrow_table, locate, unique_rows
 from sqlslice.engines.bench import Bench, scattered
 from sqlslice.engines.binned import EVERYWHERE, Binned, Conditions, Cover
-from sqlslice.engines.packing import lay_out, pack
+from sqlslice.engines.packing import WORD_ROWS, lay_out, pack
 from sqlslice.engines.rows import Question
 from sqlslice.engines.scale import (
     ERROR,
@@ -23,8 +23,9 @@ from sqlslice.engines.scale import (
     no_sums,
 )
 
-# Below this many words to count, looking for shortcuts costs more than they save.
+# Below this many words to count, or rows, looking for shortcuts costs more than they save.
 _SHORTCUT_WORDS = 400_000
+_SHORTCUT_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,11 @@ class _Blocks:
         """Where a predicate fails in few blocks, count those rows and take them from the slice without it."""
         terms = []
         steps: list[tuple[Array, Array]] = []
-        while len(slices) * self._bits[0].size > _SHORTCUT_WORDS or (steps and len(slices)):
+        worthwhile = (
+            self._bits[0].size >= _SHORTCUT_ROWS // WORD_ROWS
+            and len(slices) * self._bits[0].size > _SHORTCUT_WORDS
+        )
+        while worthwhile and len(slices):
             complement_cost = np.where(
                 slices == self._every_row, np.inf, self._cost[slices + len(self._wanted)]
             )

@@ -18,12 +18,14 @@ class Totals(NamedTuple):
     spread: Array
     peak: float
     counts: dict[int, Array]  # by feature
+    rows: Binned | None  # the rows themselves, if they are few
 
 
 @dataclass(frozen=True)
 class Census(Question[Totals]):
     scale: Scale
     codes: dict[int, int]  # for each feature to count, how many codes it has
+    few_rows: int = 0
 
     def answer(self, chunk: Binned, bench: Bench) -> Totals:
         sums, units = no_sums(1)[:, 0], self.scale.units(chunk.errors)
@@ -34,16 +36,14 @@ class Census(Question[Totals]):
         def count(feature: int) -> Array:
             return np.bincount(chunk.codes[feature], minlength=self.codes[feature])
 
-        counts = in_threads(count, list(self.codes), len(chunk), bench.threads)
-        return Totals(
-            sums,
-            spread_of(units),
-            float(chunk.errors.max(initial=0)),
-            dict(zip(self.codes, counts, strict=True)),
+        counts = dict(
+            zip(self.codes, in_threads(count, list(self.codes), len(chunk), bench.threads), strict=True)
         )
+        rows = chunk if 0 < len(chunk) <= self.few_rows else None
+        return Totals(sums, spread_of(units), float(chunk.errors.max(initial=0)), counts, rows)
 
     def merge(self, first: Totals, second: Totals) -> Totals:
         counts = {feature: first.counts[feature] + second.counts[feature] for feature in self.codes}
         return Totals(
-            first.sums + second.sums, first.spread + second.spread, max(first.peak, second.peak), counts
+            first.sums + second.sums, first.spread + second.spread, max(first.peak, second.peak), counts, None
         )

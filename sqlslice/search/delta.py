@@ -3,25 +3,28 @@
 import numpy as np
 
 from sqlslice.arrays import Array
-from sqlslice.bins.predicates import NONE
-from sqlslice.engines.binned import Conditions, Encoder
+from sqlslice.engines.binned import Conditions
 from sqlslice.engines.bitmaps import CountBits
 from sqlslice.engines.census import Totals
-from sqlslice.engines.rows import Rows
 from sqlslice.engines.scale import ERROR, LOW_TAIL, SIZE, SLACK, SQUARE
-from sqlslice.search.evaluator import Evaluator
+from sqlslice.search.evaluator import Ask, Evaluator
 from sqlslice.search.lattice import Lattice
-from sqlslice.search.slices import Slices, as_rows, stack
+from sqlslice.search.slices import as_rows, stack
 
 # Up to this many exact sums are kept exact under a delta whose errors take many values.
 _KEPT_EXACT = 1024
 _SLICES_PER_QUESTION = 1_000_000
 
 
-def apply_delta(lattice: Lattice, rows: Rows, encoder: Encoder, totals: Totals, sign: int) -> None:
-    """Add (sign 1) or remove (sign -1) rows with these totals."""
-    evaluator = Evaluator(lattice, rows, encoder)
-    _update_levels(lattice, evaluator, rows, encoder, sign)
+def apply_delta(lattice: Lattice, ask: Ask, totals: Totals, sign: int) -> None:
+    """Add (sign 1) or remove (sign -1) the rows that `ask` asks, which have these totals."""
+    evaluator = Evaluator(lattice, ask)
+    update_levels(evaluator, sign)
+    if totals.rows is None:
+        for level in lattice.levels.values():
+            level.saved = False
+    else:
+        lattice.recent.append((sign, totals.rows))
     _update_peaks(lattice, evaluator, totals.peak, sign)
     lattice.totals = lattice.totals + sign * totals.sums
     lattice.spread = lattice.spread + sign * totals.spread
@@ -31,37 +34,27 @@ def apply_delta(lattice: Lattice, rows: Rows, encoder: Encoder, totals: Totals, 
             cube.add(sign * cells)
 
 
-def _update_levels(lattice: Lattice, evaluator: Evaluator, rows: Rows, encoder: Encoder, sign: int) -> None:
+def update_levels(evaluator: Evaluator, sign: int) -> None:
+    lattice = evaluator.lattice
     levels = {key: level for key, level in lattice.levels.items() if len(level.slices)}
     if not levels:
         return
     # A cover is one more condition, so that a single question serves all of them.
     covers = list(dict.fromkeys(cover for cover, _ in levels if cover))
-    parts = []
-    for (cover, _), level in levels.items():
-        number = np.full(
-            (len(level.slices), int(bool(cover))),
-            len(lattice.predicates) + covers.index(cover) if cover else NONE,
-        )
-        parts.append(np.hstack([level.slices.predicates, number]))
-    stored = Slices(stack(parts), np.hstack([level.slices.sums for level in levels.values()]))
-    conditions = Conditions(lattice.predicates, covers)
-    change = np.hstack(
-        [
-            rows.measure(
-                encoder,
-                CountBits(conditions, lattice.scale, stored.predicates[start : start + _SLICES_PER_QUESTION]),
-            )
-            for start in range(0, len(stored), _SLICES_PER_QUESTION)
-        ]
+    parts = [evaluator.within(level.slices.predicates, cover, covers) for (cover, _), level in levels.items()]
+    predicates, conditions = stack(parts), Conditions(lattice.predicates, covers)
+    questions = (
+        CountBits(conditions, lattice.scale, predicates[start : start + _SLICES_PER_QUESTION])
+        for start in range(0, len(predicates), _SLICES_PER_QUESTION)
     )
-    spoiled = np.flatnonzero((change[SLACK] > 0) & (stored.sums[SLACK] == 0))
+    change = np.hstack([evaluator.ask(question) for question in questions])
+    was_exact = np.concatenate([level.slices.sums[SLACK] == 0 for level in levels.values()])
+    spoiled = np.flatnonzero((change[SLACK] > 0) & was_exact)
     if 0 < len(spoiled) <= _KEPT_EXACT:
-        change[:, spoiled], _ = evaluator.patterns(stored.predicates[spoiled], covers)
+        change[:, spoiled], _ = evaluator.patterns(predicates[spoiled], covers)
     ends = np.cumsum([len(part) for part in parts])[:-1]
     for level, part in zip(levels.values(), np.split(change, ends, axis=1), strict=True):
         level.unchanged &= part[SIZE] == 0
-        level.saved &= not part[SIZE].any()
         _add(level.slices.sums, part, sign)
 
 
@@ -85,7 +78,7 @@ def _update_peaks(lattice: Lattice, evaluator: Evaluator, delta_peak: float, sig
     ]
     if not exposed:
         return
-    _, peaks = evaluator.patterns(stack([as_rows(exposed), np.empty((0, 1), np.int32)]))
+    _, peaks = evaluator.patterns(as_rows(exposed))
     for part, peak in zip(exposed, peaks.tolist(), strict=True):
         if sign > 0:
             lattice.peaks[part] = max(lattice.peaks[part], peak)

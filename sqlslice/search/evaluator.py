@@ -1,20 +1,23 @@
 """Gets sums that the lattice lacks from the rows, by the cheapest plan, and stores them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import compress
+from typing import Any, NoReturn
 
 import numpy as np
 
 from sqlslice.arrays import Array, batches, unique_rows
-from sqlslice.bins.predicates import NONE
-from sqlslice.engines.binned import EVERYWHERE, Conditions, Cover, Encoder
+from sqlslice.engines.binned import EVERYWHERE, Conditions, Cover
 from sqlslice.engines.bitmaps import CountBits
 from sqlslice.engines.cubes import Grid, SumCells
 from sqlslice.engines.patterns import SLICES_PER_PATTERN, SumPatterns
-from sqlslice.engines.rows import Answer, Question, Rows
+from sqlslice.engines.rows import Question
 from sqlslice.search.cube import Cube, counting_cost, cube_cost, packing_cost
 from sqlslice.search.lattice import Lattice
 from sqlslice.search.slices import Slices, as_tuples, levels_of, stack
+
+# Puts a question to some rows.
+Ask = Callable[[Question[Any]], Any]
 
 _CELLS_PER_QUESTION = 2_000_000
 # Packing a range's bitmap costs about as much as counting this many candidates.
@@ -25,23 +28,25 @@ class RowsNeeded(Exception):
     """The stored state alone cannot answer."""
 
 
-class Evaluator:
-    """Without `rows` it raises RowsNeeded at the first question."""
+def _refuse(question: Question[Any]) -> NoReturn:
+    raise RowsNeeded
 
-    def __init__(self, lattice: Lattice, rows: Rows | None, encoder: Encoder, squares: bool = True) -> None:
-        self.lattice, self._rows, self._encoder = lattice, rows, encoder
+
+class Evaluator:
+    def __init__(self, lattice: Lattice, ask: Ask, squares: bool = True) -> None:
+        self.lattice, self.ask = lattice, ask
         self._squares = squares
         self._conditions = Conditions(lattice.predicates)
 
     def without_rows(self) -> "Evaluator":
-        return Evaluator(self.lattice, None, self._encoder, self._squares)
+        return Evaluator(self.lattice, _refuse, self._squares)
 
     def sums(self, predicates: Array, cover: Cover = EVERYWHERE) -> Slices:
         """Sums slice by slice: exact for a few slices, and perhaps bounds for many."""
         if len(predicates) <= SLICES_PER_PATTERN:
-            return Slices(predicates, self.patterns(self._within(predicates, cover), [cover])[0])
+            return Slices(predicates, self.patterns(self.within(predicates, cover, [cover]), [cover])[0])
         question = CountBits(self._conditions, self.lattice.scale, predicates, cover, self._squares)
-        return Slices(predicates, self._ask(question))
+        return Slices(predicates, self.ask(question))
 
     def cubes(self, grids: Sequence[Grid]) -> Iterator[Cube]:
         for grid, cells in zip(grids, self.cells(grids), strict=True):
@@ -50,19 +55,20 @@ class Evaluator:
     def cells(self, grids: Sequence[Grid]) -> Iterator[Array]:
         sizes = np.array([grid.cells for grid in grids], int)
         for batch in batches(sizes, _CELLS_PER_QUESTION):
-            cells = self._ask(SumCells(self._conditions, self.lattice.scale, grids[batch]))
+            cells = self.ask(SumCells(self._conditions, self.lattice.scale, grids[batch]))
             yield from np.split(cells, sizes[batch].cumsum()[:-1], axis=1)
 
     def patterns(self, predicates: Array, covers: Sequence[Cover] = ()) -> tuple[Array, Array]:
         """Exact sums and largest errors. Numbers after the last predicate's stand for the covers."""
         conditions = Conditions(self.lattice.predicates, covers)
+        predicates = stack([predicates], least_level=1)
         distinct, inverse = unique_rows(predicates % len(conditions), len(conditions))
-        sums, peaks = self._ask(SumPatterns(conditions, self.lattice.scale, distinct))
+        sums, peaks = self.ask(SumPatterns(conditions, self.lattice.scale, distinct))
         return sums[:, inverse], peaks[inverse]
 
     def store_exact(self, predicates: Array, covered: Array, cover: Cover) -> None:
         """Store exact sums of `predicates` in the whole table, and of `covered` within the cover."""
-        sums, peaks = self.patterns(stack([predicates, self._within(covered, cover)]), [cover])
+        sums, peaks = self.patterns(stack([predicates, self.within(covered, cover, [cover])]), [cover])
         whole = len(predicates)
         self.lattice.put(Slices(predicates, sums[:, :whole]))
         self.lattice.put(Slices(covered, sums[:, whole:]), cover)
@@ -86,9 +92,11 @@ class Evaluator:
         )
         return Grid(features, tuple(widths), cover)
 
-    def _within(self, predicates: Array, cover: Cover) -> Array:
-        """The slices with one more condition: the first cover of a question."""
-        number = len(self.lattice.predicates) if cover else NONE
+    def within(self, predicates: Array, cover: Cover, covers: Sequence[Cover]) -> Array:
+        """The slices with one of a question's covers as a further condition."""
+        if not cover:
+            return predicates
+        number = len(self.lattice.predicates) + covers.index(cover)
         return np.hstack([predicates, np.full((len(predicates), 1), number, np.int32)])
 
     def _plan(self, predicates: Array, cover: Cover) -> tuple[list[Grid], Array]:
@@ -110,8 +118,3 @@ class Evaluator:
             pays[:] = True
         left = [places for places, by_cube in zip(members, pays, strict=True) if not by_cube]
         return list(compress(grids, pays)), predicates[np.concatenate([np.empty(0, int), *left])]
-
-    def _ask(self, question: Question[Answer]) -> Answer:
-        if self._rows is None:
-            raise RowsNeeded
-        return self._rows.measure(self._encoder, question)

@@ -7,7 +7,7 @@ import numpy as np
 
 from sqlslice.arrays import Array, groups, locate, row_keys, unique_rows
 from sqlslice.bins.predicates import NONE, Predicates
-from sqlslice.engines.binned import EVERYWHERE, Cover, Slice
+from sqlslice.engines.binned import EVERYWHERE, Binned, Cover, Slice
 from sqlslice.engines.cubes import Grid
 from sqlslice.engines.scale import ERROR, SIZE, SLACK, SQUARE, Scale, no_sums
 from sqlslice.search.cube import Cube
@@ -87,6 +87,8 @@ class Lattice:
     peaks: dict[Slice, float] = field(default_factory=dict)  # the largest error of a few slices
     levels: dict[tuple[Cover, int], Level] = field(default_factory=dict)
     cubes: dict[tuple[Cover, tuple[int, ...]], Cube] = field(default_factory=dict)
+    # Rows, with their signs, that are in the sums of the saved levels but not yet in the database's.
+    recent: list[tuple[int, Binned]] = field(default_factory=list)
     used_cubes: set[Grid] = field(default_factory=set)
     extended: bool = False  # the last search read rows, and so looked at its whole margin
 

@@ -6,12 +6,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from sqlslice.arrays import Array
-from sqlslice.engines.binned import Encoder, Slice
-from sqlslice.engines.rows import Rows
+from sqlslice.engines.binned import Slice
 from sqlslice.engines.scale import ERROR, SIZE, no_sums
 from sqlslice.errors import LimitError
 from sqlslice.options import STRATEGIES, SearchOptions
-from sqlslice.search.evaluator import Evaluator, RowsNeeded
+from sqlslice.search.evaluator import Ask, Evaluator, RowsNeeded
 from sqlslice.search.lattice import WHOLE_TABLE, Lattice
 from sqlslice.search.levels import LevelSearch, LevelStats, Mode
 from sqlslice.search.pool import Pool
@@ -40,11 +39,11 @@ class Findings:
     notes: list[str] = field(default_factory=list)
 
 
-def search(lattice: Lattice, rows: Rows, encoder: Encoder, options: SearchOptions, mode: Mode) -> Findings:
+def search(lattice: Lattice, ask: Ask, options: SearchOptions, mode: Mode) -> Findings:
     judge = _judge(lattice, options)
     if judge.total <= 0 or options.alpha <= 0.5 or judge.peak * judge.rows <= judge.total:
         return Findings(judge)
-    evaluator = Evaluator(lattice, rows, encoder, squares=options.distinct)
+    evaluator = Evaluator(lattice, ask, squares=options.distinct)
     if not len(lattice):
         mode = replace(mode, approximate=False)  # there is nothing to trust
     capacity = _DISTINCT_POOL if options.distinct else options.k

@@ -40,9 +40,10 @@ class Slices:
         return Slices(self.predicates.take(places, axis=0), self.sums.take(places, axis=1))
 
 
-def stack(parts: Sequence[Array]) -> Array:
+def stack(parts: Sequence[Array], least_level: int = 0) -> Array:
     """Rows of predicates, padded to the deepest."""
-    rows = np.full((sum(map(len, parts)), max((part.shape[1] for part in parts), default=0)), NONE, np.int32)
+    level = max([least_level, *(part.shape[1] for part in parts)])
+    rows = np.full((sum(map(len, parts)), level), NONE, np.int32)
     start = 0
     for part in parts:
         rows[start : start + len(part), : part.shape[1]] = part

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from sqlslice import progress
@@ -20,8 +20,12 @@ from sqlslice.ingest.leftovers import find_leftovers
 from sqlslice.ingest.loss import Loss, all_predictions_differ, choose_loss
 from sqlslice.options import DataOptions, SearchOptions
 from sqlslice.readers import ReadOptions
+from sqlslice.search.evaluator import Ask
 from sqlslice.search.lattice import WHOLE_TABLE, Lattice
 from sqlslice.store.session import StatementError
+
+# Up to this many changed rows are stored beside the slices' sums, in place of writing all of those again.
+RECENT_ROWS = 120
 
 # The rows of a table that meet a SQL condition.
 RowsWhere = Callable[[str | None], Rows]
@@ -98,12 +102,15 @@ class Dataset:
         self.admit_categories(features, rows, least_rows)
         self._recount(rows, self.lattice.scale, features)
 
+    def asking(self, rows: Rows) -> Ask:
+        return partial(rows.measure, self.encoder)
+
     def census(self, rows: Rows, scale: Scale, features: list[Feature]) -> Totals:
         names = {feature.name for feature in features}
         codes = {
             place: feature.other + 1 for place, feature in enumerate(self.features) if feature.name in names
         }
-        return rows.measure(self.encoder, Census(scale, codes))
+        return rows.measure(self.encoder, Census(scale, codes, 0 if self.location else RECENT_ROWS))
 
     def check_errors(self, rows: Rows, whole_table: bool) -> ErrorTotals:
         errors = total_errors(rows, self.loss.sql, self.options)

@@ -110,4 +110,4 @@ def _count(dataset: Dataset, rows: Rows, totals: Totals, sign: int) -> None:
         feature.counts = (change + feature.counts).tolist()
         if feature.kind == "category":
             feature.rare_bound = min(feature.rare_bound + max(int(change[-1]), 0), feature.counts[-1])
-    apply_delta(dataset.lattice, rows, dataset.encoder, totals, sign)
+    apply_delta(dataset.lattice, dataset.asking(rows), totals, sign)

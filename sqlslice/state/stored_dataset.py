@@ -11,6 +11,7 @@ from sqlslice.bins.columns import Column
 from sqlslice.bins.feature import Feature
 from sqlslice.bins.predicates import Predicates
 from sqlslice.bins.wording import Wording, word
+from sqlslice.engines.bench import Bench
 from sqlslice.engines.scale import Scale
 from sqlslice.ingest.loss import Loss
 from sqlslice.options import DataOptions, SearchOptions
@@ -34,15 +35,21 @@ class StoredDataset:
         self._dataset: Dataset | None = None
         self._predicates: Predicates | None = None
         self._lattice = StoredLattice(self._session)
+        self._has_sums = False
 
     def read(self) -> Dataset | None:
+        """Its lattice has only the totals until `read_sums` is called."""
         [(revision, state)] = self._session.rows("state/read_meta", known=self._revision or "")
         if revision != self._revision:
             self.forget()
             self._dataset = _from_json(json.loads(state))
-            self._lattice.read_into(self._dataset.lattice)
             self._revision, self._predicates = revision, self._dataset.lattice.predicates
         return self._dataset
+
+    def read_sums(self, bench: Bench) -> None:
+        if self._dataset and not self._has_sums:
+            self._lattice.read_into(self._dataset.lattice, bench)
+            self._has_sums = True
 
     def write(self, dataset: Dataset) -> None:
         lattice = dataset.lattice
@@ -53,6 +60,7 @@ class StoredDataset:
             ):
                 self._session.run("state/write", {"new_rows": rows.to_arrow()}, table=table, replace=True)
         self._lattice.write(lattice)
+        self._has_sums = True
         self._revision, self._dataset, self._predicates = uuid.uuid4().hex, dataset, lattice.predicates
         state = json.dumps(
             _to_json(dataset),

@@ -1,18 +1,23 @@
-"""The lattice as tables: `slice_sums`, and `cubes` with their `cells`."""
+"""The lattice as tables: `slice_sums` with `recent_rows`, and `cubes` with their `cells`."""
 
 import json
+from operator import methodcaller
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
 from sqlslice.arrays import Array, arrow_lists, arrow_table
-from sqlslice.engines.binned import Cover
+from sqlslice.engines.bench import Bench
+from sqlslice.engines.binned import Binned, Cover, code_type
 from sqlslice.engines.cubes import CELL_MEASURES, Grid
 from sqlslice.engines.scale import MEASURES, SIZE
 from sqlslice.search.cube import Cube
+from sqlslice.search.delta import update_levels
+from sqlslice.search.evaluator import Evaluator
 from sqlslice.search.lattice import Lattice
 from sqlslice.search.slices import Slices
+from sqlslice.state.dataset import RECENT_ROWS
 from sqlslice.store.session import Session
 
 # Changes to cells are appended, and folded in when they have grown to this share of the rest.
@@ -25,10 +30,11 @@ class StoredLattice:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._levels: object = None
+        self._recent = 0
         self._cubes: dict[Cube, int] = {}
         self._cell_rows = 0
 
-    def read_into(self, lattice: Lattice) -> None:
+    def read_into(self, lattice: Lattice, bench: Bench) -> None:
         stored = self._read("slice_sums").with_columns(level=pl.col("predicates").list.len())
         for (cover, level), part in stored.partition_by("cover", "level", as_dict=True).items():
             predicates = (
@@ -37,6 +43,14 @@ class StoredLattice:
                 else np.empty((len(part), 0), np.int32)
             )
             lattice.put(Slices(predicates, part.select(MEASURES).to_numpy().T), _cover(cover))
+        for (sign,), rows in self._read("recent_rows").partition_by("sign", as_dict=True).items():
+            features = lattice.predicates.features
+            codes = (
+                rows["codes"].list.to_array(len(features)).to_numpy().T.astype(code_type(features), order="C")
+            )
+            chunk = Binned(codes, lattice.scale.errors(rows["error"].to_numpy()))
+            update_levels(Evaluator(lattice, methodcaller("answer", chunk, bench)), sign)
+            lattice.recent.append((sign, chunk))
         cubes = self._read("cubes").sort("cube_id")
         grids = [
             Grid(tuple(features), tuple(shape), _cover(cover))
@@ -49,11 +63,16 @@ class StoredLattice:
         self._mark_saved(lattice)
 
     def write(self, lattice: Lattice) -> None:
-        if self._levels is not lattice.levels or not all(level.saved for level in lattice.levels.values()):
+        saved = self._levels is lattice.levels and all(level.saved for level in lattice.levels.values())
+        fold = not saved or sum(len(rows) for _, rows in lattice.recent) > RECENT_ROWS
+        if fold:
             parts = [_slice_rows(cover, level.slices) for (cover, _), level in lattice.levels.items()]
-            self._write(
-                "slice_sums", pa.concat_tables([_slice_rows((), Slices.none()), *parts]), replace=True
-            )
+            self._write("slice_sums", pa.concat_tables([_slice_rows((), Slices.none()), *parts]), True)
+            lattice.recent.clear()
+            self._session.run("state/clear_recent_rows")
+        for sign, rows in lattice.recent[self._recent :]:
+            table = arrow_table({"sign": np.full(len(rows), sign), "error": lattice.scale.units(rows.errors)})
+            self._write("recent_rows", table.append_column("codes", arrow_lists(rows.codes.T)), False)
         self._write_cubes(list(lattice.cubes.values()))
         self._mark_saved(lattice)
 
@@ -89,7 +108,7 @@ class StoredLattice:
         return np.split(cells, starts[1:-1], axis=1)
 
     def _mark_saved(self, lattice: Lattice) -> None:
-        self._levels = lattice.levels
+        self._levels, self._recent = lattice.levels, len(lattice.recent)
         for level in lattice.levels.values():
             level.saved = True
         for cube in lattice.cubes.values():
