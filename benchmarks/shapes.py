@@ -77,7 +77,7 @@ def main() -> None:
     parser = Parser(__doc__)
     parser.choice("--parts", PARTS, "the parts to run")
     parser.option("--scale", 1.0, "a factor on every table's rows", type=float)
-    parser.limits(seconds=300)
+    parser.limits(seconds=900)
     args = parser.parse_args()
     print_machine()
     run(args)

@@ -284,7 +284,7 @@ class Database:
         self, run: Run, dataset: Dataset, options: SearchOptions, mode: Mode, notes: list[str]
     ) -> Result:
         result = search_dataset(dataset, self._rows_of(dataset), options, mode, notes)
-        self._bench.kept = None
+        self._bench.kept = {}
         if run.operation == "update":
             dataset.lattice.forget_unused()
         dataset.last_search = options

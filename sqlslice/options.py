@@ -117,7 +117,7 @@ class SearchOptions:
     min_z: float = 4.0
     min_novelty: float = 0.5
     keep_ties: bool = False
-    max_candidates: int = 30_000_000
+    max_candidates: int = 60_000_000
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

@@ -11,7 +11,7 @@ stored AS (
     SELECT s.predicates, s.size, s.error, s.slack, bit_and(p.bits) AS bits,
         string_agg(p.description, ' AND ' ORDER BY p.predicate_id) AS description,
         string_agg(p."where", ' AND ' ORDER BY p.predicate_id) AS "where"
-    FROM (SELECT *, unnest(predicates) AS predicate_id FROM slice_sums WHERE cover IS NULL) AS s
+    FROM (SELECT *, unnest(predicates) AS predicate_id FROM slice_sums WHERE cover IS NULL AND size >= 0) AS s
     JOIN marked AS p USING (predicate_id)
     GROUP BY s.predicates, s.size, s.error, s.slack
 ),

@@ -30,13 +30,13 @@ class Bench:
         self.chunk_bytes = min(int(float(amount) * 2 ** _UNITS.get(unit, 60)) // 4, _MAX_CHUNK_BYTES)
         # Joins must run in the order written, and planning is most of a small statement's time.
         session.run("store/settings", settings={"enable_optimizer": False})
-        self.kept: Any = None  # what the last question prepared, in case the next one needs it too
+        self.kept: dict[Any, Any] = {}  # what the last question prepared, in case the next one needs it too
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.kept = None
+        self.kept = {}
         self.session.connection.close()
 
     @contextmanager

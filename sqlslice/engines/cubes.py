@@ -18,7 +18,7 @@ from sqlslice.engines.scale import ERROR, SQUARE, Scale, Summands
 CELL_MEASURES = SQUARE + 1
 _CUBES_PER_STATEMENT = 128
 # What one cube costs, in nanoseconds: a GROUP BY of its own is quick per row but must be planned.
-_PLANNING_COST, _GROUPED_ROW_COST, _JOINED_ROW_COST = 300_000, 3, 25
+_PLANNING_COST, _GROUPED_ROW_COST, _JOINED_ROW_COST = 300_000, 3, 50
 
 
 def scan_cost(rows: int) -> float:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sqlslice.arrays import Array, batches, in_threads
-from sqlslice.engines.binned import Binned, Conditions
-from sqlslice.engines.scale import Scale, two_valued
+from sqlslice.engines.binned import Conditions
+from sqlslice.engines.scale import two_valued
 
 WORD_ROWS = 64
 _MAX_CLASSES = 128
@@ -31,15 +31,18 @@ class Layout:
         return self.rows.shape[1] // WORD_ROWS
 
 
-def lay_out(chunk: Binned, scale: Scale, conditions: int) -> Layout:
-    units = scale.units(chunk.errors)
+def most_classes(rows: int) -> int:
+    return int(np.clip(np.sqrt(rows) / 3, 8, _MAX_CLASSES))
+
+
+def lay_out(codes: Array, units: Array, conditions: int) -> Layout:
     classes = _error_classes(units)
     counts = np.bincount(classes)
     # Wide blocks cost less per row, but more to pad and to plan, which matters while candidates are few.
     fewest_blocks = max(len(counts), 24 if conditions < _MANY_CONDITIONS else 1)
-    words = 2 ** int(np.clip(np.log2(len(chunk) / fewest_blocks / 128), 0, 4))
+    words = 2 ** int(np.clip(np.log2(len(units) / fewest_blocks / 128), 0, 4))
     block_rows = words * WORD_ROWS
-    order = np.lexsort([*_likeness(chunk.codes), classes])
+    order = np.lexsort([*_likeness(codes), classes])
     padding = -counts % block_rows
     ends = np.repeat(counts.cumsum(), padding)
     rows = np.insert(order, ends, order[ends - 1]).reshape(-1, block_rows)
@@ -48,17 +51,17 @@ def lay_out(chunk: Binned, scale: Scale, conditions: int) -> Layout:
     return Layout(rows, filled, block_units.min(axis=1), block_units.max(axis=1))
 
 
-def pack(chunk: Binned, layout: Layout, conditions: Conditions, wanted: Array, threads: int) -> Array:
-    """The bits of the wanted conditions, as conditions × blocks × words."""
+def pack(unsorted: Array, layout: Layout, conditions: Conditions, wanted: Array, threads: int) -> Array:
+    """The bits of the wanted conditions on these codes, as conditions × blocks × words."""
     rows = layout.rows.ravel()
-    codes = np.empty((len(chunk.codes), len(rows)), chunk.codes.dtype)
+    codes = np.empty((len(unsorted), len(rows)), unsorted.dtype)
     uses_covers = len(conditions.covers) > 1
     features = range(len(codes)) if uses_covers else np.unique(conditions.feature[wanted[:-1]]).tolist()
     if len(rows) < 4096:
-        codes = chunk.codes.take(rows, axis=1)
+        codes = unsorted.take(rows, axis=1)
     else:
         in_threads(
-            lambda place: chunk.codes[place].take(rows, out=codes[place], mode="clip"),
+            lambda place: unsorted[place].take(rows, out=codes[place], mode="clip"),
             features,
             len(rows),
             threads,
@@ -88,7 +91,7 @@ def _error_classes(units: Array) -> Array:
     if np.count_nonzero(gaps) < _PURE_CLASSES and len(borders := np.unique(units)[1:]) < _PURE_CLASSES:
         return borders.searchsorted(units, "right").astype(np.uint8)
     # Rows times width is the same in every class if each spans the same sum of root gaps.
-    most = int(np.clip(np.sqrt(len(units)) / 3, 8, _MAX_CLASSES))
+    most = most_classes(len(units))
     position = np.sqrt(gaps).cumsum(dtype=float)
     borders = ordered[1:][position.searchsorted(np.arange(1, most) * (position[-1] / most))]
     # The leading bits of a float sort as it does, so a table over them stands in for a binary search.

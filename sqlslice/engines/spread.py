@@ -35,3 +35,9 @@ def widest_distribution(spread: Array) -> tuple[Array, Array]:
     at_top = np.clip((sums - rows * edges[:-1]) / np.diff(edges), 0, rows)
     weights = np.append(rows - at_top, 0) + np.append(0, at_top)
     return edges[weights > 0], weights[weights > 0]
+
+
+def share_above(spread: Array, units: int) -> float:
+    """Roughly, the share of the rows with a larger error."""
+    values, rows = widest_distribution(spread)
+    return float(rows[values > units].sum() / rows.sum())

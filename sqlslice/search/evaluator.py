@@ -12,8 +12,9 @@ from sqlslice.engines.bitmaps import CountBits
 from sqlslice.engines.cubes import Grid, SumCells
 from sqlslice.engines.patterns import SLICES_PER_PATTERN, SumPatterns
 from sqlslice.engines.rows import Question
+from sqlslice.engines.scale import ERROR, SIZE, SLACK, SQUARE
 from sqlslice.search.cube import Cube, counting_cost, cube_cost, packing_cost
-from sqlslice.search.lattice import Lattice
+from sqlslice.search.lattice import UNKNOWN_SIZE, Lattice
 from sqlslice.search.slices import Slices, as_tuples, levels_of, stack
 
 # Puts a question to some rows.
@@ -47,6 +48,22 @@ class Evaluator:
             return Slices(predicates, self.patterns(self.within(predicates, cover, [cover]), [cover])[0])
         question = CountBits(self._conditions, self.lattice.scale, predicates, cover, self._squares)
         return Slices(predicates, self.ask(question))
+
+    def screened(self, predicates: Array, most_error: Array) -> Slices:
+        """Bounds on the error sums from the few rows with high errors. The sizes stay unknown."""
+        sums = self.ask(
+            CountBits(self._conditions, self.lattice.scale, predicates, squares=False, tails_only=True)
+        )
+        sums[SIZE], sums[SQUARE], sums[ERROR] = UNKNOWN_SIZE, 0, np.minimum(sums[ERROR], most_error)
+        sums[SLACK] = sums[ERROR] + 1
+        return Slices(predicates, sums)
+
+    def store_refined(self, predicates: Array) -> None:
+        """Store bounds so close that few of these slices will need exact sums."""
+        question = CountBits(
+            self._conditions, self.lattice.scale, predicates, squares=self._squares, refinements=2
+        )
+        self.lattice.put(Slices(predicates, self.ask(question)))
 
     def cubes(self, grids: Sequence[Grid]) -> Iterator[Cube]:
         for grid, cells in zip(grids, self.cells(grids), strict=True):
@@ -112,7 +129,9 @@ class Evaluator:
         is_range = (catalog.low != catalog.high)[predicates[:, 0]] & (levels == 1)
         work = np.where(is_range, _RANGE_PACKING, 1)
         as_cubes = cube_cost(rows, np.array([grid.cells for grid in grids], float))
-        singly = counting_cost(rows, np.array([work[places].sum() for places in members]))
+        singly = counting_cost(
+            rows, self.lattice.error_classes, np.array([work[places].sum() for places in members])
+        )
         pays = as_cubes < singly
         if cover and (as_cubes - singly)[~pays].sum() < packing_cost(rows, len(np.unique(predicates))):
             pays[:] = True

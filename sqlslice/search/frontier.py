@@ -9,7 +9,7 @@ from sqlslice.arrays import Array, batches, locate, row_keys, spread
 from sqlslice.bins.predicates import Predicates
 from sqlslice.search.slices import Slices
 
-_PAIRS_PER_BATCH = 1_000_000
+_PAIRS_PER_BATCH = 400_000
 
 
 class Siblings:
@@ -42,6 +42,12 @@ class Siblings:
     def run_pairs(self, runs: slice = slice(0, None)) -> tuple[Array, Array]:
         left, step = spread(self.later_runs[runs])
         return left + runs.start, left + runs.start + step + 1
+
+    def numbered_run_pairs(self, numbers: Array) -> tuple[Array, Array]:
+        """Some of the pairs of runs, by their places among all."""
+        ends = self.later_runs.cumsum()
+        left = ends.searchsorted(numbers, "right")
+        return left, left + 1 + numbers - (ends - self.later_runs)[left]
 
 
 class Frontier:

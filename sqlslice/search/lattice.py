@@ -14,6 +14,8 @@ from sqlslice.search.cube import Cube
 from sqlslice.search.slices import Slices, levels_of
 
 WHOLE_TABLE: Slice = ()
+# The size of a slice that was ruled out by its errors alone. No delta can make it positive.
+UNKNOWN_SIZE = -(1 << 60)
 _MOST_PER_USED = 1.5
 
 
@@ -96,6 +98,11 @@ class Lattice:
     def rows(self) -> int:
         return int(self.totals[SIZE])
 
+    @property
+    def error_classes(self) -> int:
+        """Roughly how many different errors there are."""
+        return int(np.count_nonzero(self.spread[0]))
+
     def level(self, cover: Cover, level: int) -> Level:
         if (cover, level) not in self.levels:
             self.levels[cover, level] = Level(Slices.none(level), len(self.predicates))
@@ -128,6 +135,7 @@ class Lattice:
                 sums[:, places], known[places] = self.totals[:, None], True
                 continue
             stored, found, _ = self.level(cover, level).look_up(predicates[places, :level])
+            found &= stored.sums[SIZE] >= 0
             sums[:, places], known[places] = stored.sums, found
             if self.cubes and level:
                 inexact = places[~found | (stored.sums[SLACK] > 0)]

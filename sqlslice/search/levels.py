@@ -9,7 +9,8 @@ import numpy as np
 from sqlslice import progress
 from sqlslice.arrays import Array, row_keys
 from sqlslice.engines.binned import EVERYWHERE
-from sqlslice.engines.scale import SIZE
+from sqlslice.engines.scale import ERROR, SIZE
+from sqlslice.engines.spread import share_above
 from sqlslice.errors import LimitError
 from sqlslice.options import STRATEGIES
 from sqlslice.search.evaluator import Evaluator
@@ -23,7 +24,10 @@ from sqlslice.search.slices import Slices
 # A level with more candidates than this stores only those that matter now, so updates read the rows again.
 STORED_CANDIDATES = 4_000_000
 # A slice that is kept for the next level counts as this many candidates against the limit.
-_FRONTIER_WEIGHT = 6
+_FRONTIER_WEIGHT = 10
+# From this many candidates times rows, a first look at only the high errors may pay.
+_SCREENED_WORK = 100_000_000_000
+_SAMPLE = 200
 
 
 @dataclass(frozen=True)
@@ -111,8 +115,9 @@ class LevelSearch:
         self._measured = []
         measured = measured[np.argsort(row_keys(measured.predicates, len(catalog)), kind="stable")]
         own_threshold, threshold = self._pool.thresholds_for_deeper()
-        supported = measured.sums[SIZE] >= self._judge.loose_support
-        unseeded = supported & self._judge.may_reach(measured.sums, own_threshold)
+        sized, large = measured.sums[SIZE] >= 0, measured.sums[SIZE] >= self._judge.loose_support
+        supported = large | ~sized
+        unseeded = large & self._judge.may_reach(measured.sums, own_threshold)
         alive = (
             unseeded & self._judge.may_reach(measured.sums, threshold)
             if threshold > own_threshold
@@ -125,40 +130,61 @@ class LevelSearch:
 
     def _next_level(self, frontier: Frontier, stats: LevelStats) -> None:
         plan = plan_level(frontier, self._evaluator, self._judge.options.max_candidates)
-        stats.pruned_parents = plan.orphans
         self._from_cubes(plan, stats)
-        stores_all = self._mode.stores and sum(len(part) for part, _ in plan.candidates) <= STORED_CANDIDATES
-        to_store = []
-        for done, (candidates, parents) in enumerate(plan.candidates):
-            progress.report(f"Searching level {stats.level}", done / len(plan.candidates))
-            slices, places, fresh = self._sums(candidates, stats)
-            matter = self._consider(slices, frontier.slices.sums, parents[:, places], stats)
-            to_store.append(slices[fresh if stores_all else fresh & matter])
+        stores_all = self._mode.stores and plan.expected <= STORED_CANDIDATES
+        stats.pruned_parents, to_store, done = plan.pairs, [], 0
+        for candidates, parents in plan.candidates:
+            progress.report(f"Searching level {stats.level}", min(done / max(plan.expected, 1), 1))
+            done += len(candidates)
+            slices, known = self._stored_sums(candidates, stats)
+            if self._mode.approximate:
+                stats.pruned_p4 += int((~known).sum())
+                slices, parents, known = slices[known], parents[:, known], known[known]
+            elif len(missing := np.flatnonzero(~known)):
+                stats.evaluated += len(missing)
+                most_error = frontier.slices.sums[ERROR][parents[:, missing]].min(axis=0)
+                slices.sums[:, missing] = self._evaluate(candidates[missing], most_error, plan.expected)
+            matter = self._consider(slices, frontier.slices.sums, parents, stats)
+            to_store.append(slices[~known if stores_all else ~known & matter])
+        stats.pruned_parents -= done
         if any(map(len, to_store)):
             self._lattice.put(Slices.join(to_store))
 
-    def _sums(self, candidates: Array, stats: LevelStats) -> tuple[Slices, Array | slice, Array]:
-        """The candidates that have sums, their places among all, and which of them were evaluated now."""
-        stored = self._lattice.level(EVERYWHERE, stats.level)
-        slices, known, unchanged = stored.look_up(candidates)
-        too_small = known & (slices.sums[SIZE] < self._judge.support)
-        settled = unchanged & ~too_small & (self._judge.best_score(slices.sums) < self._pool.threshold)
+    def _stored_sums(self, candidates: Array, stats: LevelStats) -> tuple[Slices, Array]:
+        """The candidates with their stored sums, and which of those will do."""
+        slices, known, unchanged = self._lattice.level(EVERYWHERE, stats.level).look_up(candidates)
+        if not known.any():
+            return slices, known
+        sized = slices.sums[SIZE] >= 0
+        if not sized.all():
+            known &= sized | ~self._judge.may_reach(slices.sums, self._pool.threshold)
+        too_small = known & sized & (slices.sums[SIZE] < self._judge.support)
+        settled = (
+            unchanged & ~too_small & (~sized | (self._judge.best_score(slices.sums) < self._pool.threshold))
+        )
         for strategy, spared in (("P1", too_small), ("P3", settled)):
             if strategy not in self._mode.strategies:
                 known &= ~spared
         stats.pruned_p1 += int((known & too_small).sum())
         stats.pruned_p3 += int((known & settled).sum())
         stats.reused += int((known & ~too_small & ~settled).sum())
-        missing = np.flatnonzero(~known)
-        if self._mode.approximate:
-            stats.pruned_p4 += len(missing)
-            return slices[known], known, np.zeros(known.sum(), bool)
-        stats.evaluated += len(missing)
-        if len(missing) == len(candidates):
-            slices = self._evaluator.sums(candidates)
-        elif len(missing):
-            slices.sums[:, missing] = self._evaluator.sums(candidates[missing]).sums
-        return slices, slice(None), ~known
+        return slices, known
+
+    def _evaluate(self, candidates: Array, most_error: Array, in_level: int) -> Array:
+        """Where a sample shows that it pays, the rows with high errors rule candidates out first."""
+        evaluator, threshold = self._evaluator, self._pool.threshold
+        if in_level * self._judge.rows < _SCREENED_WORK or len(candidates) < _SAMPLE:
+            return evaluator.sums(candidates).sums
+        sample = slice(None, None, len(candidates) // _SAMPLE)
+        passing = self._judge.may_reach(
+            evaluator.screened(candidates[sample], most_error[sample]).sums, threshold
+        )
+        if passing.mean() + share_above(self._lattice.spread, self._lattice.scale.cut) > 0.8:
+            return evaluator.sums(candidates).sums
+        sums = evaluator.screened(candidates, most_error).sums
+        if len(rest := np.flatnonzero(self._judge.may_reach(sums, threshold))):
+            sums[:, rest] = evaluator.sums(candidates[rest]).sums
+        return sums
 
     def _consider(self, slices: Slices, parent_sums: Array, parents: Array, stats: LevelStats) -> Array:
         """Offer the pool its contenders, and mark the slices that matter to it or to the next level."""

@@ -13,9 +13,12 @@ from sqlslice.search.cube import Cube, counting_cost, cube_cost
 from sqlslice.search.evaluator import Evaluator
 from sqlslice.search.frontier import Frontier
 
-# Against the candidate limit, a cube's cell counts as one candidate, and so do this many of each of these.
-_COMBINATIONS_PER_CANDIDATE = 100
+# What counts as one candidate against the limit.
+_COMBINATIONS_PER_CANDIDATE = 60
 _PAIRS_PER_CANDIDATE = 5
+_CELL_WEIGHT = 2
+_PAIRS_AT_ONCE = 2_000_000
+_SAMPLE = 20_000
 _STICKINESS = 8
 _RUN_PAIRS_AT_ONCE = 6_000_000
 
@@ -31,8 +34,9 @@ class Plan:
     limit: int
     stored: list[Cube] = field(default_factory=list)
     missing: list[Grid] = field(default_factory=list)
-    candidates: list[tuple[Array, Array]] = field(default_factory=list)  # with their parents' places
-    orphans: int = 0  # pairs that lack a further parent
+    pairs: int = 0  # of slices that make a single candidate, unless it lacks a further parent
+    expected: int = 0  # single candidates; an estimate if they are too many to hold
+    candidates: Iterable[tuple[Array, Array]] = ()  # in batches, with their parents' places
     work: int = 0
 
     def combinations(self, grid: Grid) -> int:
@@ -48,25 +52,31 @@ def plan_level(frontier: Frontier, evaluator: Evaluator, limit: int) -> Plan:
     catalog, siblings = evaluator.lattice.predicates, frontier.siblings
     alive = np.flatnonzero(np.bincount(frontier.slices.predicates.ravel())).astype(np.int32)
     plan = Plan([alive[places] for places in groups(catalog.feature[alive], len(catalog.features))], limit)
-    pairs = siblings.pairs()
-    run_pairs: Iterable[tuple[Array, Array]] = map(
-        siblings.run_pairs, batches(siblings.later_runs, _RUN_PAIRS_AT_ONCE)
-    )
-    # More pairs of runs than that mean more column sets than the limit has room for as cubes.
-    if 0 < siblings.later_runs.sum() <= _RUN_PAIRS_AT_ONCE:
+    plan.pairs, run_pairs = siblings.pairs(), int(siblings.later_runs.sum())
+    # More pairs of runs than this mean more column sets than the limit has room for as cubes.
+    if run_pairs <= _RUN_PAIRS_AT_ONCE:
         left, right = siblings.run_pairs()
         sets, set_of = unique_rows(frontier.column_sets(left, right), len(plan.axes))
         set_pairs = np.bincount(set_of, siblings.run_lengths[left] * siblings.run_lengths[right])
         singly = ~_choose_cubes(plan, evaluator, sets, set_pairs)
-        run_pairs, pairs = [(left[singly[set_of]], right[singly[set_of]])], int(set_pairs[singly].sum())
-    if pairs > limit * _PAIRS_PER_CANDIDATE:
-        raise TooManyCandidates(pairs)
-    for left, right in run_pairs:
-        for candidates, parents in frontier.candidates(left, right):
-            plan.charge(len(candidates))
-            if len(candidates):
-                plan.candidates.append((candidates, parents))
-    plan.orphans = pairs - sum(len(candidates) for candidates, _ in plan.candidates)
+        left, right, plan.pairs = left[singly[set_of]], right[singly[set_of]], int(set_pairs[singly].sum())
+        plan.candidates = frontier.candidates(left, right)
+        sample = left[:: len(left) // _SAMPLE + 1], right[:: len(left) // _SAMPLE + 1]
+    else:
+        runs = batches(siblings.later_runs, _RUN_PAIRS_AT_ONCE // 4)
+        plan.candidates = (batch for part in runs for batch in frontier.candidates(*siblings.run_pairs(part)))
+        sample = siblings.numbered_run_pairs(np.arange(0, run_pairs, run_pairs // _SAMPLE + 1))
+    if plan.pairs <= _PAIRS_AT_ONCE:
+        plan.candidates = list(plan.candidates)
+        plan.expected = sum(len(candidates) for candidates, _ in plan.candidates)
+    elif plan.pairs <= limit * _PAIRS_PER_CANDIDATE:
+        sampled = sum(len(candidates) for candidates, _ in frontier.candidates(*sample))
+        plan.expected = (
+            plan.pairs * sampled // int(siblings.run_lengths[sample[0]] @ siblings.run_lengths[sample[1]])
+        )
+    else:
+        plan.expected = plan.pairs
+    plan.charge(plan.expected)
     return plan
 
 
@@ -77,7 +87,9 @@ def _choose_cubes(plan: Plan, evaluator: Evaluator, sets: Array, pairs: Array) -
     widths = np.array(evaluator.grid(tuple(range(features)), codes.tolist()).shape, float)
     combinations = np.array([len(axis) for axis in plan.axes], float)[sets].prod(axis=1)
     cells = widths[sets].prod(axis=1)
-    pays = cube_cost(lattice.rows, cells, combinations) < counting_cost(lattice.rows, pairs)
+    pays = cube_cost(lattice.rows, cells, combinations) < counting_cost(
+        lattice.rows, lattice.error_classes, pairs
+    )
     # A set that was evaluated slice by slice stays so, unless it has far more candidates now.
     pays[pays] = pairs[pays] > _STICKINESS * lattice.level(EVERYWHERE, sets.shape[1]).count_by(
         sets[pays], lattice.predicates
@@ -85,7 +97,7 @@ def _choose_cubes(plan: Plan, evaluator: Evaluator, sets: Array, pairs: Array) -
     stored = [columns for cover, columns in lattice.cubes if not cover and len(columns) == sets.shape[1]]
     stored_keys = np.sort(row_keys(np.array(stored, int).reshape(-1, sets.shape[1]), features))
     chosen = pays | locate(stored_keys, row_keys(sets, features))[1]
-    plan.charge(int((cells + combinations / _COMBINATIONS_PER_CANDIDATE)[chosen].sum()))
+    plan.charge(int((cells * _CELL_WEIGHT + combinations / _COMBINATIONS_PER_CANDIDATE)[chosen].sum()))
     for place in np.flatnonzero(chosen):
         columns, needed = tuple(sets[place].tolist()), codes[sets[place]].tolist()
         if cube := lattice.cube(EVERYWHERE, columns, needed):

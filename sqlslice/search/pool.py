@@ -58,6 +58,11 @@ class Pool:
             self._parts.append(slices)
             self._count(slices.sums)
 
+    def replace(self, slices: Slices) -> None:
+        """Take closer bounds on the slices so far."""
+        self._parts, self._sure_scores = [], np.empty(0)
+        self.offer(slices)
+
     def best_first(self) -> Slices:
         self._trim()
         slices = Slices.join(self._parts)
@@ -72,7 +77,7 @@ class Pool:
     def _trim(self) -> None:
         if self._untrimmed and len(self._sure_scores) >= self._capacity:
             self._sure_scores = np.partition(self._sure_scores, -self._capacity)[-self._capacity :]
-            self._last_place = max(float(self._sure_scores[0]), 0)
+            self._last_place = max(float(self._sure_scores[0]), self._last_place)
             slices = Slices.join(self._parts)
             self._parts = [slices[self.judge.best_score(slices.sums) >= self.admission]]
         self._untrimmed = 0

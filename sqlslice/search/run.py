@@ -7,7 +7,8 @@ import numpy as np
 
 from sqlslice.arrays import Array
 from sqlslice.engines.binned import Slice
-from sqlslice.engines.scale import ERROR, SIZE, no_sums
+from sqlslice.engines.patterns import SLICES_PER_PATTERN
+from sqlslice.engines.scale import ERROR, SIZE, SLACK, no_sums
 from sqlslice.errors import LimitError
 from sqlslice.options import STRATEGIES, SearchOptions
 from sqlslice.search.evaluator import Ask, Evaluator, RowsNeeded
@@ -22,7 +23,10 @@ from sqlslice.search.slices import Slices, as_rows, parents_of, stack
 MARGIN = 0.04
 # The distinct list is first sought among this many slices, and then among four times as many, and so on.
 _DISTINCT_POOL = 250_000
-_POOL_WEIGHT = 4
+_POOL_WEIGHT = 8
+# Refining pays once exact sums for the whole pool would take this many slices times rows.
+_REFINED_WORK = 200_000_000
+_LOOSE = 1e-3
 
 
 @dataclass
@@ -49,6 +53,7 @@ def search(lattice: Lattice, ask: Ask, options: SearchOptions, mode: Mode) -> Fi
     capacity = _DISTINCT_POOL if options.distinct else options.k
     while True:
         levels, pool = _fill_pool(evaluator, judge, capacity, mode)
+        _refine(pool, evaluator)
         listed = Ranking(evaluator, judge, pool).slices()
         if len(listed) >= options.k or not options.distinct or pool.threshold <= MIN_SCORE:
             break
@@ -95,6 +100,24 @@ def _fill_pool(evaluator: Evaluator, judge: Judge, capacity: int, mode: Mode) ->
     filled = attempt(evaluator, judge if mode.approximate else loose, seed)
     lattice.extended = not mode.approximate
     return filled
+
+
+def _refine(pool: Pool, evaluator: Evaluator) -> None:
+    """If very many slices are within their bounds of the list, narrow those bounds all at once."""
+    lattice, judge, slices = evaluator.lattice, pool.judge, pool.best_first()
+    loose = slices.predicates[slices.sums[SLACK] > _LOOSE * slices.sums[ERROR]]
+    if len(loose) * judge.rows < _REFINED_WORK or len(loose) < 4 * SLICES_PER_PATTERN:
+        return
+    parents, owners = parents_of(loose) if judge.options.distinct else (loose[:0], np.empty(0, int))
+    wanted = stack([loose, parents])
+    sums, known = lattice.known(wanted)
+    if (lacking := ~known | (sums[SLACK] > _LOOSE * sums[ERROR])).any():
+        evaluator.store_refined(np.unique(wanted[lacking], axis=0))
+    sums = lattice.known(wanted)[0]
+    passes = np.ones(len(loose), bool)
+    passes[owners[~judge.earns_place(sums[:, owners], sums[:, len(loose) :])]] = False
+    tight = slices[slices.sums[SLACK] <= _LOOSE * slices.sums[ERROR]]
+    pool.replace(Slices.join([tight, Slices(loose, sums[:, : len(loose)])[passes]]))
 
 
 def _stored_threshold(lattice: Lattice, judge: Judge) -> float:

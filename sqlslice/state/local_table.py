@@ -19,15 +19,15 @@ _ROW_GROUP = 122_880
 
 def check_ids(
     session: Session, relation: str, id: str, what: str, table: str | None = None, expected: bool = False
-) -> int:
-    """Count rows whose ids are unique, and `expected` in the table or else new to it."""
-    for problem, rows, first in session.rows(
-        "changes/check_ids", relation=relation, id=id, table=table, expected=expected
-    ):
+) -> tuple[int, bool]:
+    """Count rows whose ids are unique, and `expected` in the table or else new to it. Say if they ascend."""
+    terms = {"relation": relation, "id": id, "table": table, "expected": expected}
+    [(ascending, rows, stored)] = session.rows("changes/survey_ids", **terms)
+    if not ascending or stored != rows * expected:
+        [(problem, affected, first), *_] = session.rows("changes/check_ids", **terms)
         if problem:
-            raise id_error(problem, rows, first, id, what)
-        return rows
-    return 0
+            raise id_error(problem, affected, first, id, what)
+    return rows, ascending
 
 
 class LocalTable(Table):
@@ -49,8 +49,8 @@ class LocalTable(Table):
         session = self._session
         session.run("changes/store_rows", table=self._table, relation=extract.relation, order_by=None)
         if id is not None:
-            [(ascending, rows)] = session.rows("changes/ids_ascend", relation=self._table, id=id)
-            if not ascending and check_ids(session, self._table, id, "rows") and rows > _ROW_GROUP:
+            rows, ascending = check_ids(session, self._table, id, "rows")
+            if not ascending and rows > _ROW_GROUP:
                 session.run("changes/store_rows", table=self._table, relation=self._table, order_by=id)
         return partial(LocalRows, session, self._bench, self._table, extract.types)
 
@@ -143,7 +143,7 @@ class _Edit:
         self._removed.append(f"({before})")
 
     def _check(self, relation: str, what: str, expected: bool) -> int:
-        return check_ids(self._session, relation, str(self._id), what, self._table, expected)
+        return check_ids(self._session, relation, str(self._id), what, self._table, expected)[0]
 
     def _keep(self, step: str, **values: object) -> str:
         return self._stack.enter_context(self._session.temporary(step, **self._terms, **values))

@@ -98,6 +98,30 @@ def test_each_plan_equals_brute_force(kinds, rows, statement, distinct, errors, 
     assert_matches(result, frame, borders, **options)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_the_shortcuts_of_large_searches_equal_brute_force_through_updates(seed, monkeypatch):
+    for name in (
+        "search.levels._SCREENED_WORK",
+        "search.run._REFINED_WORK",
+        "search.run.SLICES_PER_PATTERN",
+        "search.evaluator.SLICES_PER_PATTERN",
+        "search.plan._PAIRS_AT_ONCE",
+        "search.plan._RUN_PAIRS_AT_ONCE",
+        "engines.blocks._SHARED_WORDS",
+        "engines.blocks._SHORTCUT_WORDS",
+        "engines.blocks._SHORTCUT_ROWS",
+    ):
+        monkeypatch.setattr(f"sqlslice.{name}", 0 if "AT_ONCE" not in name else 8)
+    monkeypatch.setattr("sqlslice.search.levels._SAMPLE", 5)
+    recipe = Recipe.random(seed, columns=7, kinds=["text", "text", "flag", "sparse"])
+    frame, options = recipe.rows(600), {"alpha": 0.9, "k": 3, "distinct": seed >= 5, "ranges": False}
+    with sqlslice.connect() as db:
+        db.load(frame, error="error", id="id")
+        assert_matches(db.find(**options), frame, **options)
+        added = recipe.rows(60).with_columns(pl.col("error") * 3)
+        assert_matches(db.update(added, range(50)), pl.concat([frame[50:], added]), **options)
+
+
 def test_every_candidate_is_accounted_for():
     frame = Recipe.random(3, columns=5).rows(2000)
     pruning = sqlslice.find(frame, error="error", id="id", alpha=0.9, **PLAIN).pruning
