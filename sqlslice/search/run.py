@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from sqlslice.arrays import Array
+from sqlslice.arrays import Array, unique_rows
 from sqlslice.engines.binned import Slice
 from sqlslice.engines.patterns import SLICES_PER_PATTERN
 from sqlslice.engines.scale import ERROR, SIZE, SLACK, no_sums
@@ -112,7 +112,7 @@ def _refine(pool: Pool, evaluator: Evaluator) -> None:
     wanted = stack([loose, parents])
     sums, known = lattice.known(wanted)
     if (lacking := ~known | (sums[SLACK] > _LOOSE * sums[ERROR])).any():
-        evaluator.store_refined(np.unique(wanted[lacking], axis=0))
+        evaluator.store_refined(unique_rows(wanted[lacking] + 1, len(lattice.predicates) + 1)[0] - 1)
     sums = lattice.known(wanted)[0]
     passes = np.ones(len(loose), bool)
     passes[owners[~judge.earns_place(sums[:, owners], sums[:, len(loose) :])]] = False

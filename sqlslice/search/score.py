@@ -97,7 +97,9 @@ class Judge:
         variance = self.scale.squares(parent[SQUARE]) / parent_size - (parent[ERROR] / parent_size) ** 2
         standard_error = np.sqrt(np.maximum(variance * (1 / size - 1 / parent_size), 0))
         needed = np.maximum(self.options.min_gain * parent_mean, self.options.min_z * standard_error)
-        return mean - parent_mean >= needed * (1 - 2 * self.margin)
+        # However loose the bounds, a slice's mean can rise only by the share of rows that it drops.
+        drops_enough = parent_size / size >= 1 - TOLERANCE + self.options.min_gain * (1 - 2 * self.margin)
+        return drops_enough & (mean - parent_mean >= needed * (1 - 2 * self.margin))
 
     def is_news(self, sums: Array, covered: Array) -> Array:
         """Whether enough of a slice's excess error lies outside the rows that `covered` sums."""
