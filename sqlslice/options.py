@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from fractions import Fraction
@@ -17,6 +18,11 @@ STRATEGIES = ("P1", "P2", "P3")
 DEFAULT_BINS = 10
 MAX_BINS = 250
 DEFAULT_LEVEL = 3
+_QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"|--.*")
+_UNSTEADY = re.compile(
+    r"\b((random|\w*uuid(v\d)?|now|today|get_current_\w+)\s*\(\s*\)|current_(date|time|timestamp)\b|select\b)",
+    re.IGNORECASE,
+)
 
 
 def _expect(name: str, value: object, holds: bool, expected: str) -> None:
@@ -71,6 +77,12 @@ class DataOptions:
             _expect("borders", borders, holds, f"a list of 1 to {MAX_BINS - 1} values for each column")
         _expect("threshold", self.threshold, _is_number(self.threshold), "a number")
         _expect("filter", self.filter, isinstance(self.filter, str | None), "a SQL condition")
+        # The filter is evaluated again for each pass and each update, and must keep the same rows.
+        if unsteady := _UNSTEADY.search(_QUOTED.sub("", self.filter or "")):
+            raise OptionError(
+                f"filter uses {unsteady[0]}, so the rows that it keeps could change by themselves; expected a "
+                "condition on each row's own values. Write fixed values, or choose the rows with query."
+            )
 
     def _normalize_names(self) -> None:
         for name in ("error", "label", "prediction", "id"):

@@ -1,6 +1,6 @@
 """Files, schemas, connections, and what failures leave behind."""
 
-import shutil
+import gzip
 import signal
 import subprocess
 import sys
@@ -147,6 +147,22 @@ def test_foreign_and_newer_files_are_refused(path, tmp_path):
         sqlslice.connect(path, schema="sales")
     with pytest.raises(sqlslice.DatabaseError, match="format version 9"):
         sqlslice.connect(path)
+
+
+def test_a_database_of_format_version_1_opens_whole_and_updates(tmp_path):
+    path = tmp_path / "old.duckdb"
+    path.write_bytes(gzip.decompress((Path(__file__).parent / "fixtures/format_1.duckdb.gz").read_bytes()))
+    with sqlslice.connect(path) as db:
+        assert db.table("meta")["format_version"].to_list() == [1]
+        assert db.history()["operation"].to_list() == ["find", "update", "update"]
+        assert all(len(db.table(name)) for name in (*TABLES, "cells", "recent_rows"))
+        frame = db.table("data")
+        added = frame[:5].with_columns(pl.col("id") + 10_000)
+        result = db.update(insert=added, delete=frame["id"][5:8])
+        assert result.pruning["evaluated"].sum() == 0
+        assert set(db.diff(1)["change"]) <= {"new", "gone", "better", "worse", "same"}
+    borders = {"c0": [-0.8, 0.0, 0.7], "c3": [-0.8, 0.0, 0.7]}
+    assert_matches(result, pl.concat([frame[:5], frame[8:], added]), borders)
 
 
 def test_a_second_writer_is_refused(path):

@@ -12,6 +12,7 @@ from sqlslice.engines.spread import widest_distribution
 from sqlslice.search.score import Judge
 
 LEVEL = 0.05
+_SLICES_AT_ONCE = 1000
 _NEWTON_STEPS = 20
 _STEP_SIZES = np.array([3, 1, 0.3, 0.03, 0.001, 0])
 
@@ -34,9 +35,10 @@ def p_values(sums: Array, spread: Array, judge: Judge, hypotheses: float) -> Arr
         math.lgamma(judge.rows + 1) - math.lgamma(size + 1) - math.lgamma(judge.rows - size + 1)
         for size in sizes
     ]
-    bad_subsets = _log_bad_subsets(
-        values / judge.mean, rows, np.stack([sizes, sums[ERROR] / judge.mean], axis=1)
+    seen = np.array_split(
+        np.stack([sizes, sums[ERROR] / judge.mean], axis=1), len(sizes) // _SLICES_AT_ONCE + 1
     )
+    bad_subsets = np.concatenate([_log_bad_subsets(values / judge.mean, rows, part) for part in seen])
     return np.exp(np.minimum(math.log(hypotheses) + bad_subsets - all_subsets, 0))
 
 

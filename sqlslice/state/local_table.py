@@ -9,6 +9,7 @@ from sqlslice.engines.rows import Rows
 from sqlslice.readers import Extract
 from sqlslice.state.dataset import Dataset, RowsWhere
 from sqlslice.state.inputs import open_local
+from sqlslice.state.refresh import Tally, is_small
 from sqlslice.state.table import DELETED, INSERTED, RESCORED, Table, id_error
 from sqlslice.store.session import Session
 from sqlslice.store.templates import identifier
@@ -93,7 +94,10 @@ class _Edit:
     def delete(self, extract: Extract) -> int:
         ids = self._keep("store/select", relation=extract.relation)
         count = self._check(ids, DELETED, expected=True)
-        self._removed.append(self._keep("changes/rows_by_id", ids=ids))
+        if is_small(Tally(deleted=count), self._dataset.lattice.rows):
+            self._removed.append(self._keep("changes/rows_by_id", ids=ids))
+        else:  # only the log will read them
+            self._removed.append(f"({self._session.render('changes/rows_by_id', ids=ids, **self._terms)})")
         self._run("changes/log_rows", relation=self._removed[-1], operation="delete")
         self._run("changes/delete", ids=ids)
         return count

@@ -42,7 +42,7 @@ def test_the_loss_is_inferred_and_noted(label, prediction, loss, mean):
         ({"loss": "zero-one", "positive": 0}, 5, 2 / 5),
         ({"loss": "false-positive"}, 3, 2 / 3),
         ({"loss": "false-negative"}, 2, 1 / 2),
-        ({"loss": "squared", "filter": "y = 1 -- positives"}, 2, (0.36 + 0.01) / 2),
+        ({"loss": "squared", "filter": "y = 1 AND x <> 'select' -- now()"}, 2, (0.36 + 0.01) / 2),
     ],
 )
 def test_a_chosen_loss(options, rows, mean):
@@ -69,6 +69,9 @@ def test_false_positives_of_one_class_among_many():
         (["no", "yes"], [0.5, 0.1], {"positive": "Y"}, "positive is 'Y'"),
         ([0, 1], [0, 1], {"loss": "sqared"}, "Did you mean 'squared'"),
         ([0, 1], [0, 1], {"filter": "nope > 1"}, "filter is 'nope > 1'"),
+        ([0, 1], [0, 1], {"filter": "random() < 0.5"}, r"filter uses random\(\)"),
+        ([0, 1], [0, 1], {"filter": "y < day(CURRENT_DATE)"}, "filter uses CURRENT_DATE"),
+        ([0, 1], [0, 1], {"filter": "y IN (SELECT 1)"}, "choose the rows with query"),
         ([0, 1], [0, 1], {"filter": "y > 1"}, "no rows"),
         ([0, 1], [0, 1], {"error": "y"}, "either error"),
     ],
