@@ -38,19 +38,25 @@ class Encoder:
 
     features: Sequence[Feature]
     error: str  # SQL
+    only: Sequence[int] | None = None  # the features to bin, if not all; the others get code 0
 
     @property
     def columns(self) -> list[str]:
-        return [self.error, *(feature.column.sql for feature in self.features)]
+        return [self.error, *(self.features[feature].column.sql for feature in self._binned)]
 
     def encode(self, chunk: pa.Table, threads: int) -> Binned:
-        codes = np.empty((len(self.features), len(chunk)), code_type(self.features))
+        codes = np.zeros((len(self.features), len(chunk)), code_type(self.features))
 
-        def encode_feature(place: int) -> None:
-            self.features[place].encode(chunk.column(place + 1), codes[place])
+        def encode_feature(column: int) -> None:
+            feature = self._binned[column]
+            self.features[feature].encode(chunk.column(column + 1), codes[feature])
 
-        in_threads(encode_feature, range(len(codes)), len(chunk), threads)
+        in_threads(encode_feature, range(len(self._binned)), len(chunk), threads)
         return Binned(codes, to_numpy(chunk.column(0)) + 0.0)
+
+    @property
+    def _binned(self) -> Sequence[int]:
+        return range(len(self.features)) if self.only is None else self.only
 
 
 class Conditions:

@@ -3,6 +3,7 @@
 import pickle
 import tempfile
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property, reduce
 from typing import IO
 
@@ -41,6 +42,7 @@ class LocalRows:
         self._columns: dict[str, pa.ChunkedArray] = {}
         self._encoder: Encoder | None = None
         self._binned: Binned | None = None
+        self._peeks = 2  # so many questions about a few columns are answered without binning all
         self._spill: IO[bytes] | None = None
 
     def __len__(self) -> int:
@@ -54,11 +56,15 @@ class LocalRows:
         return reduce(survey.merge, (survey.answer(*chunk, self._bench.threads) for chunk in chunks))
 
     def measure(self, encoder: Encoder, question: Question[Answer]) -> Answer:
-        if encoder is not self._encoder:
+        if encoder is self._encoder:
+            chunks = self._binned_chunks()
+        elif self._peeks and (only := question.features()) is not None:
+            self._peeks -= 1
+            chunks = self._encoded(replace(encoder, only=only))
+        else:
             self._encode(encoder)
-        return reduce(
-            question.merge, (question.answer(chunk, self._bench) for chunk in self._binned_chunks())
-        )
+            chunks = self._binned_chunks()
+        return reduce(question.merge, (question.answer(chunk, self._bench) for chunk in chunks))
 
     @cached_property
     def _count(self) -> int:
@@ -84,9 +90,12 @@ class LocalRows:
             self._columns.update(zip(unread, table.columns, strict=True))
         return pa.Table.from_arrays([self._columns[column] for column in columns], columns)
 
+    def _encoded(self, encoder: Encoder) -> Iterator[Binned]:
+        return (encoder.encode(chunk, self._bench.threads) for chunk, _ in self._chunks(encoder.columns))
+
     def _encode(self, encoder: Encoder) -> None:
         self._forget_binned()
-        chunks = (encoder.encode(chunk, self._bench.threads) for chunk, _ in self._chunks(encoder.columns))
+        chunks = self._encoded(encoder)
         if len(self) <= self._chunk_rows:
             [self._binned] = chunks
             self._columns.clear()

@@ -24,6 +24,14 @@ class SumPatterns(Question[tuple[Array, Array]]):
     scale: Scale
     slices: Array
 
+    def features(self) -> list[int]:
+        feature, covering = (
+            self.conditions.feature,
+            [p for cover in self.conditions.covers for part in cover for p in part],
+        )
+        predicates = np.append(self.slices % len(self.conditions), covering).astype(int)
+        return np.unique(feature[predicates[predicates < len(feature)]]).tolist()
+
     def answer(self, chunk: Binned, bench: Bench) -> tuple[Array, Array]:
         sums, peaks = no_sums(len(self.slices)), np.zeros(len(self.slices))
         step = SLICES_PER_PATTERN * max(_PATTERNS_PER_STATEMENT // max(len(chunk), 1), 1)

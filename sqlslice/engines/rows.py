@@ -27,6 +27,10 @@ class Survey(ABC, Generic[Answer]):
 class Question(ABC, Generic[Answer]):
     """A question about binned rows. It may be pickled and answered elsewhere."""
 
+    def features(self) -> list[int] | None:
+        """The features whose codes it reads, if they are likely to be few."""
+        return None
+
     @abstractmethod
     def answer(self, chunk: Binned, bench: Bench) -> Answer: ...
 
