@@ -55,7 +55,8 @@ def in_child(limits: Limits, function: Callable[..., None], *args: Any, python: 
         return run_capped(limits, [python or sys.executable, "-m", __name__, call.name])
 
 
-def run_capped(limits: Limits, command: list[str]) -> Outcome:
+def run_capped(limits: Limits, command: list[str], needed: str | None = None) -> Outcome:
+    """It has failed if it emits no figure, or not the `needed` one."""
     outcome = Outcome()
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile("w+") as log:
         # The child's own temporary folder is removed even if it has to be killed.
@@ -73,7 +74,8 @@ def run_capped(limits: Limits, command: list[str]) -> Outcome:
         output = log.read()
     for line in re.findall(r'^\{".*\}$', output, re.MULTILINE):
         outcome.figures |= json.loads(line)
-    if not outcome.failure and (process.returncode or not outcome.figures):
+    finished = outcome.get(needed) if needed else outcome.figures
+    if not outcome.failure and (process.returncode or not finished):
         outcome.failure = _explain(output, limits)
     return outcome
 

@@ -37,15 +37,13 @@ def _run(
         rows.write_csv(file, include_header=False)
         arguments = {"file": file, **_search_arguments(workload), **repeats}
         named = [f"{name}={value}" for name, value in arguments.items()]
-        outcome = run_capped(limits, [*_java(limits, python, file.parent), "-nvargs", *named])
+        outcome = run_capped(limits, [*_java(limits, python, file.parent), "-nvargs", *named], "run 0")
     runs = [run for name, run in outcome.figures.items() if name.startswith("run ")]
     first_call = outcome.get("first call")
     outcome.figures = {"first_call_seconds": first_call["seconds"]} if first_call else {}
     if runs:
         outcome.figures["seconds"] = statistics.median(run["seconds"] for run in runs)
         outcome.figures["scores"] = runs[0]["scores"]
-    elif not outcome.failure:
-        outcome.failure = "failed"
     return outcome
 
 
