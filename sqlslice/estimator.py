@@ -165,6 +165,7 @@ def _as_array(X: Any) -> Array:
 
 def _columns(X: Any) -> tuple[list[Any] | None, list[Array]]:
     """The columns' names if they are text, and each column in its own type."""
+    names: list[Any]
     if isinstance(X, pl.DataFrame):
         names, columns = (
             X.columns,

@@ -80,7 +80,7 @@ class DataOptions:
         # The filter is evaluated again for each pass and each update, and must keep the same rows.
         if unsteady := _UNSTEADY.search(_QUOTED.sub("", self.filter or "")):
             raise OptionError(
-                f"filter uses {unsteady[0]}, so the rows that it keeps could change by themselves; expected a "
+                f"filter uses {unsteady[0]}, so the rows that it keeps could change; expected a "
                 "condition on each row's own values. Write fixed values, or choose the rows with query."
             )
 

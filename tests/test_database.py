@@ -13,7 +13,6 @@ import pytest
 import sqlslice
 from sqlslice import progress
 from tests.oracle import assert_matches
-from tests.tables import Recipe
 
 FRAME = pl.DataFrame({"id": range(80), "a": ["p", "q"] * 40, "error": [1.0, 0.0] * 40})
 TABLES = (
@@ -80,7 +79,8 @@ def test_a_users_connection_keeps_its_tables_and_settings():
 
     theirs = duckdb.connect()
     theirs.execute(
-        "CREATE TABLE scored AS FROM FRAME; CREATE TEMP TABLE flipped AS SELECT a, 1 - error AS error FROM scored"
+        "CREATE TABLE scored AS FROM FRAME; "
+        "CREATE TEMP TABLE flipped AS SELECT a, 1 - error AS error FROM scored"
     )
     before = snapshot()
     with (
@@ -141,7 +141,8 @@ def test_foreign_and_newer_files_are_refused(path, tmp_path):
         sqlslice.connect(notes)
     with duckdb.connect(path) as client:
         client.execute(
-            "CREATE SCHEMA sales; CREATE TABLE sales.runs (x INT); UPDATE sqlslice.meta SET format_version = 9"
+            "CREATE SCHEMA sales; CREATE TABLE sales.runs (x INT); "
+            "UPDATE sqlslice.meta SET format_version = 9"
         )
     with pytest.raises(sqlslice.DatabaseError, match="not sqlslice's"):
         sqlslice.connect(path, schema="sales")
@@ -207,7 +208,8 @@ def test_a_full_disk_changes_nothing(path, rows):
     code = """
 import resource, sys, numpy, polars, sqlslice
 rows = int(sys.argv[2])
-added = polars.DataFrame({"id": range(100, 100 + rows), "a": "p", "error": numpy.random.default_rng(0).random(rows)})
+errors = numpy.random.default_rng(0).random(rows)
+added = polars.DataFrame({"id": range(100, 100 + rows), "a": "p", "error": errors})
 with sqlslice.connect(sys.argv[1]) as db:
     resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000))
     db.update(insert=added)

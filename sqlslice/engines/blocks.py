@@ -16,7 +16,7 @@ _SHARED_WORDS = 1_000_000
 
 
 class Blocks:
-    """The bitmaps of the wanted conditions, the last of which selects every row, and then their complements."""
+    """Bitmaps of the wanted conditions, the last of which selects every row, and then their complements."""
 
     def __init__(
         self, codes: Array, units: Array, conditions: Conditions, wanted: Array, threads: int

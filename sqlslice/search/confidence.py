@@ -45,7 +45,7 @@ def p_values(sums: Array, spread: Array, judge: Judge, hypotheses: float) -> Arr
 def _log_bad_subsets(values: Array, rows: Array, seen: Array) -> Array:
     """Chernoff's bound on how many sets of rows have the seen size and at least the seen error sum.
 
-    Any tilt (a, b) with b >= 0 gives one: the product of 1 + exp(a + b * error), over exp(a * size + b * sum).
+    Any tilt (a, b >= 0) gives one: the product of 1 + exp(a + b * error), over exp(a * size + b * sum).
     Newton's method only makes it tighter.
     """
     basis = np.stack([np.ones_like(values), values])

@@ -166,9 +166,23 @@ def test_noise_is_not_flagged(squared):
 
 @pytest.mark.parametrize(
     ("option", "value"),
-    [("k", 0), ("k", 1.5), ("alpha", 0), ("alpha", "high"), ("alpha", float("nan")), ("min_support", 0), ("min_support", 2.5),
-     ("max_level", 0), ("min_gain", -1), ("min_novelty", 2), ("ranges", "no"), ("bins", 1), ("binning", "log"), ("threads", 0)],
-)  # fmt: skip
+    [
+        ("k", 0),
+        ("k", 1.5),
+        ("alpha", 0),
+        ("alpha", "high"),
+        ("alpha", float("nan")),
+        ("min_support", 0),
+        ("min_support", 2.5),
+        ("max_level", 0),
+        ("min_gain", -1),
+        ("min_novelty", 2),
+        ("ranges", "no"),
+        ("bins", 1),
+        ("binning", "log"),
+        ("threads", 0),
+    ],
+)
 def test_an_option_out_of_range_is_named(option, value):
     with pytest.raises(sqlslice.OptionError, match=f"^{option} is .*expected"):
         sqlslice.find(pl.DataFrame({"a": ["x"], "error": [1]}), error="error", **{option: value})
