@@ -10,7 +10,7 @@ from sqlslice.engines.binned import Slice
 from sqlslice.engines.patterns import SLICES_PER_PATTERN
 from sqlslice.engines.scale import ERROR, SIZE, SLACK, no_sums
 from sqlslice.errors import LimitError
-from sqlslice.options import STRATEGIES, SearchOptions
+from sqlslice.options import SearchOptions
 from sqlslice.search.evaluator import Ask, Evaluator, RowsNeeded
 from sqlslice.search.lattice import WHOLE_TABLE, Lattice
 from sqlslice.search.levels import LevelSearch, LevelStats, Mode
@@ -34,9 +34,8 @@ class Findings:
     judge: Judge
     listed: Slices = field(default_factory=Slices.none)
     peaks: list[float] = field(default_factory=list)
-    parents: Slices = field(
-        default_factory=Slices.none
-    )  # of each listed slice, in the order of its predicates
+    # Of each listed slice, in the order of its predicates.
+    parents: Slices = field(default_factory=Slices.none)
     covered: Array = field(default_factory=lambda: no_sums(1)[:, 0])  # the rows in any listed slice
     worst_unscored: Array = field(default_factory=lambda: no_sums(1)[:, 0])
     stats: list[LevelStats] = field(default_factory=list)
@@ -61,8 +60,7 @@ def search(lattice: Lattice, ask: Ask, options: SearchOptions, mode: Mode) -> Fi
         if capacity * _POOL_WEIGHT > options.max_candidates:
             raise LimitError(
                 f"More than {capacity // 4:,} slices would have to be compared for a distinct list of "
-                f"{options.k}; "
-                f"it has {len(listed)} so far. Set k to that, lower max_level or bins, or raise "
+                f"{options.k}; it has {len(listed)} so far. Set k to that, lower max_level or bins, or raise "
                 "max_candidates."
             )
     if levels.ended_at:
@@ -94,7 +92,7 @@ def _fill_pool(evaluator: Evaluator, judge: Judge, capacity: int, mode: Mode) ->
             return attempt(evaluator, frontier_judge, 0)
         return levels, pool
 
-    if len(lattice) and not mode.approximate and set(STRATEGIES) <= {*mode.strategies, "P2"}:
+    if len(lattice) and not mode.approximate and {"P1", "P3"} <= set(mode.strategies):
         with suppress(RowsNeeded):
             return attempt(evaluator.without_rows(), judge, seed)
     filled = attempt(evaluator, judge if mode.approximate else loose, seed)

@@ -56,8 +56,7 @@ def refresh(dataset: Dataset, delta: Delta, rows: Rows) -> list[str]:
     dataset.start_afresh(rows, errors or dataset.check_errors(rows, whole_table=False), counted=True)
     return [
         f"The rows have outgrown the bins of {', '.join(map(repr, outgrown))}, so the borders were fitted "
-        "again and "
-        "the search started afresh."
+        "again and the search started afresh."
     ]
 
 
