@@ -5,12 +5,13 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
-from sqlslice.cli.options import Connection, Format, FormatOption
-from sqlslice.cli.output import tell
+from sqlslice.cli.command import Command
+from sqlslice.cli.options import Connection, Format, format_option
+from sqlslice.cli.output import tell, tell_notes
 from sqlslice.cli.working import watched
 from sqlslice.display.text import count, counted, number, visible
 from sqlslice.errors import OptionError
@@ -18,22 +19,22 @@ from sqlslice.errors import OptionError
 if TYPE_CHECKING:
     from sqlslice.loop import Loop
 
-DemoOption = Annotated[bool, typer.Option("--demo", help="Use a task on the shipped flights.")]
-DbOption = Annotated[
-    str | None, typer.Option("--db", metavar="FILE", help="The database. Default: beside the task file.")
-]
+_demo_option = click.option("--demo", is_flag=True, help="Use a task on the shipped flights.")
+_db_option = click.option("--db", metavar="FILE", help="The database. Default: beside the task file.")
 
 
+@click.command(cls=Command)
+@click.argument("task", required=False, help="A TOML task file.")
+@_demo_option
+@click.option("--write-task", metavar="FOLDER", help="With --demo: write its task and data there, and stop.")
+@_db_option
+@format_option
 def loop(
-    task: Annotated[str | None, typer.Argument(metavar="TASK", help="A TOML task file.")] = None,
-    demo: DemoOption = False,
-    write_task: Annotated[
-        str | None,
-        typer.Option(metavar="FOLDER", help="With --demo: write its task file and data there, and stop."),
-    ] = None,
-    db: DbOption = None,
-    format: FormatOption = Format.table,
-    *,
+    task: str | None,
+    demo: bool,
+    write_task: str | None,
+    db: str | None,
+    format: Format,
     connection: Connection,
 ) -> None:
     """Train, find slices, buy rows for them, and train again. A stopped loop resumes."""
@@ -56,20 +57,35 @@ def loop(
         tell("To adapt this task to your data: sqlslice loop --demo --write-task FOLDER")
 
 
+@click.command(cls=Command)
+@click.argument(
+    "task", required=False, metavar="[TASK|DB]", help="A .toml task file, or a sqlslice database."
+)
+@_demo_option
+@_db_option
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8050,
+    show_default=True,
+    metavar="N",
+    help="0 takes a free one.",
+)
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    metavar="ADDRESS",
+    help="Any but loopback needs a token.",
+)
+@click.option("--token", envvar="SQLSLICE_TOKEN", show_envvar=True, help="An access token.")
 def dashboard(
-    task: Annotated[
-        str | None, typer.Argument(metavar="TASK|DB", help="A .toml task file, or any sqlslice database.")
-    ] = None,
-    demo: DemoOption = False,
-    db: DbOption = None,
-    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 8050,
-    host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a token.")
-    ] = "127.0.0.1",
-    token: Annotated[
-        str | None, typer.Option(envvar="SQLSLICE_TOKEN", metavar="TEXT", help="An access token.")
-    ] = None,
-    *,
+    task: str | None,
+    demo: bool,
+    db: str | None,
+    port: int,
+    host: str,
+    token: str | None,
     connection: Connection,
 ) -> None:
     """Serve the loop's four steps, or a database's slices and history, to a browser."""
@@ -100,7 +116,7 @@ def _task_file(task: str | None, demo: bool) -> Iterator[Path]:
 
 
 def _run(running: "Loop") -> None:
-    _notes(running.notes)
+    tell_notes(running.notes)
     if running.round is not None:
         tell(f"Resuming at round {running.round}.")
     for step in running.steps():
@@ -110,9 +126,9 @@ def _run(running: "Loop") -> None:
                 f"Round {latest['round']}: {count(latest['train_rows'])} training rows, "
                 f"validation loss {number(latest['validation_loss'])}, {counted(found, 'slice')}."
             )
-            _notes([] if found else running.db.result().notes)
+            tell_notes([] if found else running.db.result().notes)
         elif step == "buy":
-            _notes(running.purchase((running.round or 0) + 1).notes)
+            tell_notes(running.purchase((running.round or 0) + 1).notes)
 
 
 def _show(running: "Loop", format: Format) -> None:
@@ -175,8 +191,3 @@ def _print_tables(running: "Loop") -> None:
         column("Cost", "cost", money),
     ]
     show("Purchases", by_source, [row for row in running.purchases().to_dicts() if row["drawn"]])
-
-
-def _notes(notes: list[str]) -> None:
-    for note in notes:
-        tell(f"Note: {visible(note)}")

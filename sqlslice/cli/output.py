@@ -39,7 +39,7 @@ def result(found: "Result", format: Format) -> None:
         from sqlslice.cli import tables
 
         tables.result(found)
-    _notes(found.notes)
+    tell_notes(found.notes)
 
 
 def check(checked: "Check", format: Format) -> None:
@@ -53,7 +53,7 @@ def check(checked: "Check", format: Format) -> None:
         from sqlslice.cli import tables
 
         tables.check(checked)
-    _notes(checked.notes)
+    tell_notes(checked.notes)
 
 
 def frame(rows: "pl.DataFrame", format: Format, table: Literal["history", "diff", "rows"]) -> None:
@@ -69,6 +69,6 @@ def frame(rows: "pl.DataFrame", format: Format, table: Literal["history", "diff"
         {"history": tables.history, "diff": tables.diff, "rows": tables.rows}[table](rows)
 
 
-def _notes(notes: list[str]) -> None:
+def tell_notes(notes: list[str]) -> None:
     for note in notes:
         tell(f"Note: {visible(note)}")

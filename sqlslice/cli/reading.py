@@ -1,69 +1,64 @@
 """The commands that read a database, and leave it as it is."""
 
-from typing import Annotated
-
-import typer
+import click
 
 from sqlslice.cli import output
-from sqlslice.cli.options import (
-    Connection,
-    DatabaseArgument,
-    ErrorSource,
-    Format,
-    FormatOption,
-    Reading,
-    RunOption,
-)
+from sqlslice.cli.command import Command
+from sqlslice.cli.options import Connection, ErrorSource, Format, Reading, database_argument, format_option
 from sqlslice.cli.working import opened
 
 CHECK_FAILED = 1
 
+_run_option = click.option("--run", type=int, metavar="N", help="An earlier run; see `history`.")
 
-def show(
-    db: DatabaseArgument,
-    run: RunOption = None,
-    format: FormatOption = Format.table,
-    *,
-    connection: Connection,
-) -> None:
+
+@click.command(cls=Command)
+@database_argument
+@_run_option
+@format_option
+def show(db: str, run: int | None, format: Format, connection: Connection) -> None:
     """Print the slices of the last search."""
     with opened(db, connection) as database:
         result = database.result(run)
     output.result(result, format)
 
 
-def history(db: DatabaseArgument, format: FormatOption = Format.table, *, connection: Connection) -> None:
+@click.command(cls=Command)
+@database_argument
+@format_option
+def history(db: str, format: Format, connection: Connection) -> None:
     """List all searches and updates."""
     with opened(db, connection) as database:
         runs = database.history()
     output.frame(runs, format, "history")
 
 
-def diff(
-    db: DatabaseArgument,
-    before: Annotated[
-        int | None, typer.Option(metavar="N", help="The first run. Default: the one before --after.")
-    ] = None,
-    after: Annotated[int | None, typer.Option(metavar="N", help="The second run. Default: the last.")] = None,
-    format: FormatOption = Format.table,
-    *,
-    connection: Connection,
-) -> None:
+@click.command(cls=Command)
+@database_argument
+@click.option("--before", type=int, metavar="N", help="The first run. Default: the one before --after.")
+@click.option("--after", type=int, metavar="N", help="The second run. Default: the last.")
+@format_option
+def diff(db: str, before: int | None, after: int | None, format: Format, connection: Connection) -> None:
     """Show which slices are new, gone, better or worse between two runs."""
     with opened(db, connection) as database:
         changes = database.diff(before, after)
     output.frame(changes, format, "diff")
 
 
+@click.command(cls=Command)
+@database_argument
+@click.argument("data", help="A holdout, next month, or another model.")
+@click.option(
+    "--max-lift", type=float, metavar="X", help="Exit with status 1 if a slice's lift is above this."
+)
+@_run_option
+@format_option
 def check(
-    db: DatabaseArgument,
-    data: Annotated[str, typer.Argument(metavar="DATA", help="A holdout, next month, or another model.")],
-    max_lift: Annotated[
-        float | None, typer.Option(metavar="X", help="Exit with status 1 if a slice's lift is above this.")
-    ] = None,
-    run: RunOption = None,
-    format: FormatOption = Format.table,
-    *,
+    db: str,
+    data: str,
+    max_lift: float | None,
+    run: int | None,
+    format: Format,
     columns: ErrorSource,
     reading: Reading,
     connection: Connection,
@@ -73,18 +68,14 @@ def check(
         checked = database.check(data, run_id=run, max_lift=max_lift, **columns, **reading)
     output.check(checked, format)
     if not checked.passed:
-        raise typer.Exit(CHECK_FAILED)
+        raise click.exceptions.Exit(CHECK_FAILED)
 
 
-def report(
-    db: DatabaseArgument,
-    path: Annotated[
-        str, typer.Option("-o", "--output", metavar="FILE", help="Where to write.")
-    ] = "report.html",
-    run: RunOption = None,
-    *,
-    connection: Connection,
-) -> None:
+@click.command(cls=Command)
+@database_argument
+@click.option("-o", "--output", "path", default="report.html", metavar="FILE", help="Default: report.html.")
+@_run_option
+def report(db: str, path: str, run: int | None, connection: Connection) -> None:
     """Write one HTML file that shows the findings, and works offline."""
     from sqlslice.report import write_report
 
@@ -93,14 +84,12 @@ def report(
     output.tell(f"Wrote {written}", wrap=False)
 
 
-def sql(
-    db: DatabaseArgument,
-    query: Annotated[str, typer.Argument(metavar="QUERY", help="Such as 'FROM sqlslice.top_slices'.")],
-    write: Annotated[bool, typer.Option("--write", help="Let the query change the database.")] = False,
-    format: FormatOption = Format.table,
-    *,
-    connection: Connection,
-) -> None:
+@click.command(cls=Command)
+@database_argument
+@click.argument("query", help="Such as 'FROM sqlslice.top_slices'.")
+@click.option("--write", is_flag=True, help="Let the query change the database.")
+@format_option
+def sql(db: str, query: str, write: bool, format: Format, connection: Connection) -> None:
     """Run a query in the database."""
     from sqlslice.cli.query import printable_rows
 

@@ -3,50 +3,54 @@
 import os
 import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 import sqlslice
 from sqlslice.cli import output
-from sqlslice.cli.groups import items
+from sqlslice.cli.command import Command
 from sqlslice.cli.options import (
     Connection,
-    DatabaseArgument,
     ErrorSource,
     Format,
-    FormatOption,
     Loading,
     Reading,
     Search,
-    SparkOption,
-    StorageOption,
+    database_argument,
+    format_option,
 )
+from sqlslice.cli.values import items
 from sqlslice.cli.working import created, opened, watched
 from sqlslice.errors import OptionError
 
-DbOption = Annotated[
-    str | None, typer.Option("--db", metavar="FILE", help="Keep the rows and results in this DuckDB file.")
-]
-ReplaceOption = Annotated[bool, typer.Option("--replace", help="Start over if --db holds data already.")]
+_db_option = click.option("--db", metavar="FILE", help="Keep the rows and results in this DuckDB file.")
+_replace_option = click.option("--replace", is_flag=True, help="Start over if --db holds data already.")
+_spark_option = click.option(
+    "--spark", metavar="ADDRESS", help="A Spark master such as 'local[2]', or sc://HOST."
+)
 
 _DEMO = {"label": "arr_delay", "prediction": "predicted_delay", "id": "id"}
 
 
+@click.command(cls=Command)
+@click.argument(
+    "data",
+    required=False,
+    help="A file, glob, folder or PostgreSQL URL. Or a database made with --db, to search it again.",
+)
+@_db_option
+@_replace_option
+@format_option
+@_spark_option
+@click.option("--storage", metavar="URI", help="The folder or URI in which Spark keeps the rows.")
 def find(
-    data: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="DATA",
-            help="A file, glob, folder or PostgreSQL URL. Or a database made with --db, to search it again.",
-        ),
-    ] = None,
-    db: DbOption = None,
-    replace: ReplaceOption = False,
-    format: FormatOption = Format.table,
-    spark: SparkOption = None,
-    storage: StorageOption = None,
-    *,
+    data: str | None,
+    db: str | None,
+    replace: bool,
+    format: Format,
+    spark: str | None,
+    storage: str | None,
     columns: ErrorSource,
     loading: Loading,
     search: Search,
@@ -78,23 +82,24 @@ def find(
     output.result(result, format)
 
 
+@click.command(cls=Command)
+@database_argument
+@click.option("--insert", metavar="DATA", help="Rows to add.")
+@click.option("--delete", metavar="DATA", help="Data with the ids to remove.")
+@click.option("--errors", metavar="DATA", help="Data with ids and new errors or predictions.")
+@click.option("--approximate", is_flag=True, help="Evaluate no new slices: faster, but may miss some.")
+@click.option("--strategies", multiple=True, metavar="LIST", help="Some of P1,P2,P3, or none. Default: all.")
+@format_option
+@_spark_option
 def update(
-    db: DatabaseArgument,
-    insert: Annotated[str | None, typer.Option(metavar="DATA", help="Rows to add.")] = None,
-    delete: Annotated[str | None, typer.Option(metavar="DATA", help="Data with the ids to remove.")] = None,
-    errors: Annotated[
-        str | None, typer.Option(metavar="DATA", help="Data with ids and new errors or predictions.")
-    ] = None,
-    approximate: Annotated[
-        bool, typer.Option("--approximate", help="Evaluate no new slices: faster, but may miss some.")
-    ] = False,
-    strategies: Annotated[
-        list[str] | None,
-        typer.Option(metavar="LIST", help="Which of P1, P2 and P3 to use, or none. Default: all."),
-    ] = None,
-    format: FormatOption = Format.table,
-    spark: SparkOption = None,
-    *,
+    db: str,
+    insert: str | None,
+    delete: str | None,
+    errors: str | None,
+    approximate: bool,
+    strategies: tuple[str, ...],
+    format: Format,
+    spark: str | None,
     reading: Reading,
     connection: Connection,
 ) -> None:
@@ -104,7 +109,7 @@ def update(
             "Got options for reading, but nothing to read. Give --insert, --delete or --errors."
         )
     options: dict[str, Any] = dict(reading)
-    if strategies is not None:
+    if strategies:
         options["strategies"] = [name for name in items(strategies) if name.lower() != "none"]
     with opened(db, connection, write=True) as database:
         _attach(spark)
@@ -113,14 +118,11 @@ def update(
     output.result(result, format)
 
 
-def demo(
-    db: DbOption = None,
-    replace: ReplaceOption = False,
-    format: FormatOption = Format.table,
-    *,
-    search: Search,
-    connection: Connection,
-) -> None:
+@click.command(cls=Command)
+@_db_option
+@_replace_option
+@format_option
+def demo(db: str | None, replace: bool, format: Format, search: Search, connection: Connection) -> None:
     """Search a model's errors on real flights that ship with sqlslice."""
     from sqlslice.demo import flights
 

@@ -62,7 +62,7 @@ def test_every_option_of_the_library_is_there(run, monkeypatch):
         assert f"--{option.name.replace('_', '-')} " in shown
 
 
-@pytest.mark.parametrize("name", [command.__name__ for command in COMMANDS])
+@pytest.mark.parametrize("name", [command.name for command in COMMANDS])
 def test_every_command_is_in_the_manual(run, name):
     manual = MANUAL.read_text(encoding="utf-8")
     assert f"`{name}" in manual
@@ -72,6 +72,12 @@ def test_every_command_is_in_the_manual(run, name):
             for option in re.findall(r"--[a-z][a-z-]+", run(name, "--help").out)
             if option not in manual
         ] == []
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.name)
+def test_help_says_what_the_command_does(run, command):
+    for ending in (run(command.name, "-h"), run()):
+        assert (ending.status, command.callback.__doc__ in " ".join(ending.out.split())) == (0, True)
 
 
 def test_a_name_with_a_comma_is_quoted(run, rows):

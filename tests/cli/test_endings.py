@@ -108,7 +108,7 @@ def imported(*arguments):
 @pytest.mark.parametrize("command", [[], ["find"]])
 def test_help_imports_no_engine(command):
     modules = imported(*command, "--help")
-    assert "typer" in modules
+    assert "click" in modules
     assert not modules & {"duckdb", "polars", "pyarrow", "numpy"}
 
 
