@@ -20,9 +20,9 @@ BYTES_PER_ROW = 73
 
 
 def write_file(path: Path, megabytes: float) -> None:
+    query, rows = Path(__file__).with_suffix(".sql").read_text(), int(megabytes * 1e6 / BYTES_PER_ROW)
     with scratch_session() as session:
-        session.run("store/settings", settings={"enable_progress_bar": False})
-        session.run("readers/benchmark_file", path=str(path), rows=int(megabytes * 1e6 / BYTES_PER_ROW))
+        session.connection.sql(query.replace("$rows", str(rows))).write_csv(str(path))
 
 
 def with_duckdb(session: Session, path: Path) -> None:
@@ -42,7 +42,6 @@ def read(reader: str, path: Path, memory_limit: str) -> tuple[float, float]:
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         session = open_session(Path(folder, "target.duckdb"), memory_limit=memory_limit)
         with session.connection:
-            session.run("store/settings", settings={"enable_progress_bar": False})
             start = time.perf_counter()
             READERS[reader](session, path)
             seconds = time.perf_counter() - start
