@@ -137,5 +137,5 @@ def _without_padding(request: Request, session: Session, source: Source) -> Sour
     if not sorts:
         return source
     request.notes.extend(f"Skipped {counted(found[sort].count, sort)} in {source.name}." for sort in sorts)
-    select = session.render("readers/without_padding", source=source, sorts=sorts)
-    return replace(source, relation=f"(\n{select}\n)", parsed_as=None)
+    select = request.subquery("readers/without_padding", source=source, sorts=sorts)
+    return replace(source, relation=select, parsed_as=None)

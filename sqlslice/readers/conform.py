@@ -47,8 +47,8 @@ def conform(request: Request, source: Source) -> Source:
         return source
     if risky := [each for each in conversions if each.may_lose]:
         _refuse_losses(request, source, risky)
-    select = request.session.render("readers/conform", relation=source.relation, conversions=conversions)
-    return replace(source, relation=f"(\n{select}\n)", types={each.name: each.target for each in conversions})
+    select = request.subquery("readers/conform", relation=source.relation, conversions=conversions)
+    return replace(source, relation=select, types={each.name: each.target for each in conversions})
 
 
 def _plain(kind: str) -> str:

@@ -8,7 +8,7 @@ import duckdb
 from sqlslice.errors import DatabaseError, DataError, OptionError, suggest
 from sqlslice.readers.frames import read_relation
 from sqlslice.readers.options import ReadOptions
-from sqlslice.readers.source import Request, Source, check_names, reading
+from sqlslice.readers.source import DATABASE_SUFFIXES, Request, Source, check_names, reading
 from sqlslice.store.session import Session, StatementError, translated
 from sqlslice.store.templates import identifier
 
@@ -26,14 +26,13 @@ def read_own(request: Request) -> Source:
 
 def read_file(request: Request, path: Path) -> Source:
     """Copy the rows through a connection of their own: an attachment could not end inside a transaction."""
-    if not (request.options.table or request.options.query):
-        with (other := _connect(request.session, path)).connection:
-            tables = [table for _, _, table, _ in other.rows("readers/tables")]
-        listed = ", ".join(map(repr, tables[:20])) or "none"
-        raise OptionError(f"{path} is a DuckDB database; give table or query. Its tables: {listed}.")
-    name = f"{_name(request.options)} in {path}"
-    with (other := _connect(request.session, path)).connection, reading(name, _ADVICE):
-        return read_relation(request, name, _relation(other, request.options))
+    with (other := _connect(request.session, path)).connection:
+        if not request.options.selects:
+            listed = ", ".join(repr(table) for _, _, table, _ in other.rows("readers/tables")[:20]) or "none"
+            raise OptionError(f"{path} is a DuckDB database; give table or query. Its tables: {listed}.")
+        name = f"{_name(request.options)} in {path}"
+        with reading(name, _ADVICE):
+            return read_relation(request, name, _relation(other, request.options))
 
 
 def from_connection(
@@ -99,7 +98,7 @@ def _connect(session: Session, path: Path) -> Session:
             sibling.run("store/use", catalog=catalog)
             return sibling
     # Given a data file's bare name, DuckDB would open an in-memory view of it.
-    address = str(path) if path.suffix in (".duckdb", ".ddb", ".db") else f"duckdb:{path}"
+    address = str(path) if path.suffix in DATABASE_SUFFIXES else f"duckdb:{path}"
     try:
         with translated("open"):
             try:

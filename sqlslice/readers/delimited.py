@@ -10,8 +10,8 @@ from pathlib import Path
 from sqlslice.errors import DataError, LimitError, OptionError, SqlsliceError
 from sqlslice.readers.clean_lines import is_clean
 from sqlslice.readers.header import HEAD_ROWS, column_names, filled, find_header, matches
-from sqlslice.readers.plain_text import TextFile, exact_path
-from sqlslice.readers.source import MAX_ROW_BYTES, Request, Source, counted, shown
+from sqlslice.readers.plain_text import TextFile
+from sqlslice.readers.source import MAX_ROW_BYTES, Request, Source, counted, exact_path, shown
 
 _SEPARATORS = ("\t", ";", "|", ",")  # commas stand inside cells most often, so they lose a tie
 _HEAD_CHARACTERS = 2**20
@@ -52,7 +52,7 @@ def read_delimited(request: Request, path: Path, careful: bool = False) -> Sourc
 
     def parsed_as(types: Mapping[str, str]) -> str:
         bad_lines = "ignore_errors" if skipped else None
-        return f"(\n{request.session.render('readers/csv', **scan, types=types, bad_lines=bad_lines)}\n)"
+        return request.subquery("readers/csv", **scan, types=types, bad_lines=bad_lines)
 
     def lines_are_clean(types: Mapping[str, str], filled_column: str) -> bool:
         ((threads,),) = request.prober.rows("readers/threads")
@@ -108,15 +108,10 @@ def _split(request: Request, lines: list[str], separator: str) -> Layout | None:
         for row in reader:
             rows.append(row)
             ends.append(skipped + reader.line_num)
-    if request.options.header_line:
-        return (
-            Layout(separator, rows, ends, skipped) if any(map(filled, rows[skipped : skipped + 1])) else None
-        )
-    return (
-        Layout(separator, rows, ends, find_header(rows, request.spellings))
-        if any(map(filled, rows))
-        else None
-    )
+    given = request.options.header_line
+    if not any(map(filled, rows[skipped : skipped + 1] if given else rows)):
+        return None
+    return Layout(separator, rows, ends, skipped if given else find_header(rows, request.spellings))
 
 
 def _plausibility(request: Request, layout: Layout) -> tuple[int, bool, bool, bool, int]:

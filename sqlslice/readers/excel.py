@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from sqlslice.errors import DataError, OptionError, require, suggest
-from sqlslice.readers.header import HEAD_ROWS, column_names, filled, find_header
+from sqlslice.readers.header import HEAD_ROWS, column_names, filled, find_header, matches
 from sqlslice.readers.source import Request, Source
 
 
@@ -50,10 +50,7 @@ def _choose_sheet(request: Request, path: Path, book: Any) -> tuple[str, list[li
     heads = {name: rows for name in candidates if any(map(filled, rows := _head(request, book, name)))}
     if not heads:
         raise DataError(f"{path} is empty{f' on the sheet {wanted!r}' if wanted else ''}; expected a table.")
-    scores = {
-        name: max(sum(cell.strip().casefold() in request.spellings for cell in row) for row in rows)
-        for name, rows in heads.items()
-    }
+    scores = {name: max(matches(row, request.spellings) for row in rows) for name, rows in heads.items()}
     best = [name for name, score in scores.items() if score == max(scores.values())]
     best = [name for name in best if name.casefold() == (request.fallback.sheet or "").casefold()] or best
     if len(best) > 1:

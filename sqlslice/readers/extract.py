@@ -7,9 +7,7 @@ from dataclasses import dataclass, field
 
 from sqlslice.errors import OptionError
 from sqlslice.readers import databases, files, frames, postgres
-from sqlslice.readers.conform import conform
-from sqlslice.readers.delimited import read_delimited
-from sqlslice.readers.inference import infer_types
+from sqlslice.readers.conform import NUMBERS, conform, family
 from sqlslice.readers.options import ReadOptions
 from sqlslice.readers.source import Request, Source, reading
 from sqlslice.store.session import Session, StatementError
@@ -53,31 +51,45 @@ def open_data(
 
 def _read(request: Request, data: object) -> tuple[Source, ReadOptions]:
     if data is None:
-        return infer_types(request, databases.read_own(request))
+        return _typed(request, databases.read_own(request))
     if not isinstance(data, str | os.PathLike):
         _refuse_selection(request, f"a {type(data).__name__}")
-        return infer_types(request, frames.read_frame(request, data))
+        return _typed(request, frames.read_frame(request, data))
     location = os.fsdecode(data)
     if postgres.is_postgres(location):
-        return infer_types(request, postgres.read_postgres(request, location))
-    found = files.find_files(location, database=bool(request.options.table or request.options.query))
+        return _typed(request, postgres.read_postgres(request, location))
+    found = files.find_files(location, database=request.options.selects)
     if found.format == "duckdb":
-        return infer_types(request, databases.read_file(request, found.paths[0]))
+        return _typed(request, databases.read_file(request, found.paths[0]))
     _refuse_selection(request, location)
     with reading(location, f"Check that it is a complete {found.format} file."):
         try:
-            return infer_types(request, files.read_files(request, found))
+            return _typed(request, files.read_files(request, found))
         except StatementError:
             if found.format != "CSV":
                 raise
         # Clean files are read in place. One that DuckDB stumbled over is now checked line by line.
         request.notes.clear()
-        careful = [read_delimited(request, path, careful=True) for path in found.paths]
-        return infer_types(request, files.combine(request, found, careful))
+        return _typed(request, files.read_files(request, found, careful=True))
+
+
+def _typed(request: Request, source: Source) -> tuple[Source, ReadOptions]:
+    columns = [name for name in source.types if _needs_type(request, source, name)]
+    if not columns and not source.padded:
+        return source, request.settled()
+    from sqlslice.readers.inference import infer_types  # typed formats do without it
+
+    return infer_types(request, source, columns)
+
+
+def _needs_type(request: Request, source: Source, name: str) -> bool:
+    if target := request.target(name):
+        return source.types[name] == "VARCHAR" and family(target) in (*NUMBERS, "date")
+    return name in source.untyped
 
 
 def _refuse_selection(request: Request, what: str) -> None:
-    if request.options.table or request.options.query:
+    if request.options.selects:
         raise OptionError(
             f"table and query select from a DuckDB file or a PostgreSQL URL, but the data is {what}. "
             "Leave them out."

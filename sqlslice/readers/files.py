@@ -8,22 +8,16 @@ from urllib.parse import unquote
 
 from sqlslice import progress
 from sqlslice.errors import DataError
-from sqlslice.readers.delimited import read_delimited
-from sqlslice.readers.excel import read_excel
-from sqlslice.readers.json_lines import read_json
-from sqlslice.readers.parquet import read_parquet, read_schema
-from sqlslice.readers.plain_text import COMPRESSIONS
-from sqlslice.readers.source import Request, Source
+from sqlslice.readers.source import COMPRESSIONS, DATABASE_SUFFIXES, Request, Source
 
 _FORMATS = {
     "Parquet": (".parquet", ".pq", ".parq"),
     "CSV": (".csv", ".tsv", ".tab", ".psv", ".txt", ".dat"),
     "JSON Lines": (".jsonl", ".ndjson", ".json"),
     "Excel": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
-    "duckdb": (".duckdb", ".ddb", ".db"),
+    "duckdb": DATABASE_SUFFIXES,
 }
 _FORMAT_OF = {suffix: name for name, suffixes in _FORMATS.items() for suffix in suffixes}
-_READERS = {"CSV": read_delimited, "JSON Lines": read_json, "Excel": read_excel}
 _NO_PARTITION = ("__HIVE_DEFAULT_PARTITION__", "NULL", "")
 
 
@@ -103,16 +97,29 @@ def _format(path: Path) -> str | None:
     return _FORMAT_OF.get(path.suffix.lower())
 
 
-def read_files(request: Request, files: Files) -> Source:
+def read_files(request: Request, files: Files, careful: bool = False) -> Source:
+    """Only the format's own reader is imported. `careful` checks CSV files line by line."""
     progress.report(f"Reading {files.name}")
-    if files.format != "Parquet":
-        return combine(request, files, [_READERS[files.format](request, path) for path in files.paths])
-    schemas = [read_schema(path) for path in files.paths]
-    _check_alike(files.paths, [schema.names for schema in schemas])
-    return read_parquet(request, files.name, files.paths, schemas, files.partitions(schemas[0].names))
+    if files.format == "Parquet":
+        from sqlslice.readers.parquet import read_parquet, read_schema
+
+        schemas = [read_schema(request, path) for path in files.paths]
+        _check_alike(files.paths, [list(schema) for schema in schemas])
+        return read_parquet(request, files.name, files.paths, schemas, files.partitions(schemas[0]))
+    if files.format == "CSV":
+        from sqlslice.readers.delimited import read_delimited
+
+        return _combine(request, files, [read_delimited(request, path, careful) for path in files.paths])
+    if files.format == "Excel":
+        from sqlslice.readers.excel import read_excel
+
+        return _combine(request, files, [read_excel(request, path) for path in files.paths])
+    from sqlslice.readers.json_lines import read_json
+
+    return _combine(request, files, [read_json(request, path) for path in files.paths])
 
 
-def combine(request: Request, files: Files, sources: Sequence[Source]) -> Source:
+def _combine(request: Request, files: Files, sources: Sequence[Source]) -> Source:
     """The files' rows one after the other, so that a column's type is decided on all of them."""
     first = sources[0]
     partitions = files.partitions(first.types)
@@ -120,13 +127,13 @@ def combine(request: Request, files: Files, sources: Sequence[Source]) -> Source
         return first
     if files.format != "JSON Lines":  # which may leave out a key that has no value
         _check_alike(files.paths, [list(source.types) for source in sources])
-    union = request.session.render("readers/union", sources=sources, partitions=partitions)
-    types = request.session.types("store/select", relation=f"(\n{union}\n)")
+    union = request.subquery("readers/union", sources=sources, partitions=partitions)
+    types = request.session.types("store/select", relation=union)
     untyped = {column.casefold() for source in sources for column in (*source.untyped, *partitions)}
     return replace(
         first,
         name=files.name,
-        relation=f"(\n{union}\n)",
+        relation=union,
         types=types,
         parsed_as=None,
         is_clean=None,

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from sqlslice.errors import DataError
 from sqlslice.readers.census import Census, grouped, take_census
-from sqlslice.readers.conform import NUMBERS, family, misfit
+from sqlslice.readers.conform import family, misfit
 from sqlslice.readers.options import ReadOptions
 from sqlslice.readers.source import Request, Source, counted, shown
 from sqlslice.store.session import Session
@@ -29,11 +29,8 @@ class Reading:
     convention: str | None = None  # the decimal mark or the order of a date
 
 
-def infer_types(request: Request, source: Source) -> tuple[Source, ReadOptions]:
-    """The source with its text typed, and the conventions that it was found to follow."""
-    columns = [name for name, kind in source.types.items() if _needs_type(request, source, name, kind)]
-    if not columns and not source.padded:
-        return source, _settled(request, None, None)
+def infer_types(request: Request, source: Source, columns: list[str]) -> tuple[Source, ReadOptions]:
+    """The source with these columns typed, and the conventions that it was found to follow."""
     session = request.prober if source.on_disk else request.session
     source, censuses = take_census(request, session, source, columns)
     judge = _Judge(request, session, source, censuses)
@@ -42,11 +39,11 @@ def infer_types(request: Request, source: Source) -> tuple[Source, ReadOptions]:
         if (reading := judge.reading(name)) != Reading():
             readings[name] = reading
     types = source.types | {name: reading.kind for name, reading in readings.items()}
-    typed = replace(source, relation=_typed(session, source, readings), types=types)
-    return typed, _settled(request, _only(judge.marks), _only(judge.orders))
+    typed = replace(source, relation=_typed(request, source, readings), types=types)
+    return typed, request.settled(_only(judge.marks), _only(judge.orders))
 
 
-def _typed(session: Session, source: Source, readings: dict[str, Reading]) -> str:
+def _typed(request: Request, source: Source, readings: dict[str, Reading]) -> str:
     if source.parsed_as:  # the parser's own conversion is the fastest
         plain = {name: reading.kind for name, reading in readings.items() if reading.method == "plain"}
         source = replace(source, relation=source.parsed_as(plain))
@@ -55,24 +52,7 @@ def _typed(session: Session, source: Source, readings: dict[str, Reading]) -> st
     places = {
         name: (number, place) for number, names in enumerate(lists) for place, name in enumerate(names, 1)
     }
-    select = session.render("readers/typed", source=source, readings=readings, lists=lists, places=places)
-    return f"(\n{select}\n)"
-
-
-def _needs_type(request: Request, source: Source, name: str, kind: str) -> bool:
-    if target := request.target(name):
-        return kind == "VARCHAR" and family(target) in (*NUMBERS, "date")
-    return name in source.untyped
-
-
-def _settled(request: Request, decimal: str | None, date_order: str | None) -> ReadOptions:
-    return ReadOptions(
-        sheet=request.options.sheet or request.fallback.sheet,
-        separator=request.options.separator or request.fallback.separator,
-        encoding=request.options.encoding or request.fallback.encoding,
-        decimal=request.options.decimal or decimal or request.fallback.decimal,
-        date_order=request.options.date_order or date_order or request.fallback.date_order,
-    )
+    return request.subquery("readers/typed", source=source, readings=readings, lists=lists, places=places)
 
 
 def _cast(census: Census, kind: str) -> Reading:

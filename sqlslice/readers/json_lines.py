@@ -5,8 +5,8 @@ from pathlib import Path
 
 from sqlslice.errors import DataError, LimitError
 from sqlslice.readers.conform import NUMBERS, family
-from sqlslice.readers.plain_text import TextFile, exact_path
-from sqlslice.readers.source import MAX_ROW_BYTES, Request, Source, check_names, shown
+from sqlslice.readers.plain_text import TextFile
+from sqlslice.readers.source import MAX_ROW_BYTES, Request, Source, check_names, exact_path, shown
 from sqlslice.store.session import StatementError
 
 
@@ -41,7 +41,7 @@ def read_json(request: Request, path: Path) -> Source:
     types = {key: kind if _is_certain(kind) else "VARCHAR" for key, kind in found.items()}
     return Source(
         str(path),
-        f"(\n{request.session.render('readers/json', **scan, types=types)}\n)",
+        request.subquery("readers/json", **scan, types=types),
         types,
         untyped=[key for key, kind in types.items() if kind == "VARCHAR"],
         dates_only=[key for key, only_text in keys if only_text],

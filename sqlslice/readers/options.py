@@ -40,6 +40,11 @@ class ReadOptions:
         if self.encoding:
             _check_encoding(self.encoding)
 
+    @property
+    def selects(self) -> bool:
+        """Whether the rows are a database's."""
+        return bool(self.table or self.query)
+
 
 def _separator(given: str) -> str:
     separator = _SEPARATOR_NAMES.get(given.lower(), given)

@@ -1,61 +1,66 @@
 """Reads Parquet files in place."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-import pyarrow as pa
-
 from sqlslice.errors import DataError
-from sqlslice.readers.plain_text import exact_path
-from sqlslice.readers.source import Request, Source, check_names, reading
+from sqlslice.readers.conform import family
+from sqlslice.readers.source import Request, Source, check_names, exact_path, reading
+
+Schema = dict[str, str]  # names and SQL types
 
 
-def read_schema(path: Path) -> pa.Schema:
-    """The columns as they are stored: DuckDB would rename duplicates."""
-    import pyarrow.parquet as pq
+def read_schema(request: Request, path: Path) -> Schema:
+    """The columns as they are stored: reading the rows would rename duplicates."""
+    with reading(str(path), "Check that it is a complete Parquet file."):
+        (_, _, width), *fields = request.session.rows("readers/parquet_schema", path=exact_path(path))
+    columns = _children(iter(fields), width)
+    check_names([name for name, _ in columns], str(path))
+    return dict(columns)
 
-    with reading(str(path), "Check that it is a complete Parquet file."), pa.OSFile(str(path)) as file:
-        schema = pq.ParquetFile(file).schema_arrow
-    check_names(schema.names, str(path))
-    return schema
+
+def _children(fields: Iterator[tuple[str, str, int]], count: int) -> list[tuple[str, str]]:
+    """Take so many fields, and pass over those nested in them."""
+    children = []
+    for _ in range(count):
+        name, kind, width = next(fields)
+        _children(fields, width)
+        children.append((name, kind))
+    return children
 
 
 def read_parquet(
     request: Request,
     name: str,
     paths: Sequence[Path],
-    schemas: Sequence[pa.Schema],
+    schemas: Sequence[Schema],
     partitions: Mapping[str, Sequence[str | None]],
 ) -> Source:
     _check_types(paths, schemas)
-    select = request.session.render(
-        "readers/parquet", paths=[exact_path(path) for path in paths], partitions=partitions
-    )
-    source = request.describe(name, f"(\n{select}\n)")
+    select = request.subquery("readers/parquet", paths=list(map(exact_path, paths)), partitions=partitions)
+    source = request.describe(name, select)
     source.untyped = list(partitions)
     return source
 
 
-def _check_types(paths: Sequence[Path], schemas: Sequence[pa.Schema]) -> None:
+def _check_types(paths: Sequence[Path], schemas: Sequence[Schema]) -> None:
     """DuckDB would turn numbers into text, if another file has text in their column."""
-    seen: dict[str, tuple[Path, pa.DataType]] = {}
+    seen: dict[str, tuple[Path, str]] = {}
     for path, schema in zip(paths, schemas, strict=True):
-        for field in schema:
-            if pa.types.is_null(field.type):
+        for name, kind in schema.items():
+            if kind == '"NULL"':
                 continue
-            other, kind = seen.setdefault(field.name.casefold(), (path, field.type))
-            if kind != field.type and _sort(kind) != _sort(field.type):
+            other, first = seen.setdefault(name.casefold(), (path, kind))
+            if first != kind and _sort(first) != _sort(kind):
                 raise DataError(
-                    f"The column {field.name!r} is {kind} in {other} but {field.type} in {path}. "
+                    f"The column {name!r} is {first} in {other} but {kind} in {path}. "
                     "Give it one type, or use a narrower glob."
                 )
 
 
-def _sort(kind: pa.DataType) -> str:
-    if pa.types.is_dictionary(kind):
-        return _sort(kind.value_type)
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+def _sort(kind: str) -> str:
+    if family(kind) in ("integer", "decimal", "float"):
         return "number"
-    if pa.types.is_nested(kind):
+    if kind.endswith(("]", ")")):
         return "nested"
-    return "time" if pa.types.is_temporal(kind) else "boolean" if pa.types.is_boolean(kind) else "text"
+    return "time" if kind.startswith(("DATE", "TIME")) else "boolean" if kind == "BOOLEAN" else "text"

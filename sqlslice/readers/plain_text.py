@@ -1,7 +1,6 @@
 """Turns a text file's bytes into text."""
 
 import codecs
-import glob
 import io
 import re
 import shutil
@@ -13,16 +12,10 @@ from pathlib import Path
 import pyarrow as pa
 
 from sqlslice.errors import DataError, LimitError
-from sqlslice.readers.source import Request
+from sqlslice.readers.source import COMPRESSIONS, Request
 
-COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2"}
 _BLOCK = 2**18
-_CONTINUATIONS = bytes(range(0x80, 0xC0))  # in UTF-8
-
-
-def exact_path(path: Path) -> str:
-    """The path for DuckDB, which takes every path for a glob."""
-    return glob.escape(str(path.absolute()))
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 
 
 @dataclass(frozen=True)
@@ -32,17 +25,19 @@ class TextFile:
 
     @classmethod
     def at(cls, request: Request, path: Path) -> "TextFile":
-        return cls(path, request.options.encoding or _encoding(path, request.fallback.encoding or "cp1252"))
+        named = request.options.encoding or _unicode_encoding(path) or request.fallback.encoding or "cp1252"
+        encoding = codecs.lookup(named).name
+        return cls(path, "utf-8" if encoding == "utf-8-sig" else encoding)
 
     @property
     def native(self) -> bool:
         """Whether DuckDB can read the bytes as they are. It does not notice a truncated archive."""
-        return self.encoding in ("utf_8", "utf-8") and self.path.suffix.lower() not in COMPRESSIONS
+        return self.encoding == "utf-8" and self.path.suffix.lower() not in COMPRESSIONS
 
     @contextmanager
     def open(self) -> Iterator[io.TextIOWrapper]:
         """The text, with line feeds for all line ends."""
-        encoding = "utf-8-sig" if self.encoding in ("utf_8", "utf-8") else self.encoding
+        encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
         try:
             with _bytes(self.path) as stream, io.TextIOWrapper(stream, encoding) as text:
                 yield text
@@ -87,21 +82,20 @@ def _bytes(path: Path) -> pa.NativeFile:
     return pa.input_stream(str(path), compression=COMPRESSIONS.get(path.suffix.lower()))
 
 
-def _encoding(path: Path, legacy: str) -> str:
-    """Judged on the first block that is not ASCII, as the only accent may stand in the last row."""
-    with _bytes(path) as stream:
-        block = stream.read(_BLOCK)
-        wide = block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in block[:2]
-        while block and block.isascii() and not wide:
-            block = stream.read(_BLOCK)
-        if len(block) == _BLOCK and not wide:  # it may end inside a character
-            following = stream.read(3)
-            block += following.removesuffix(following.lstrip(_CONTINUATIONS))
-    if not block:
-        return "utf_8"
-    import charset_normalizer
+def _unicode_encoding(path: Path) -> str | None:
+    """None for a file in a code page."""
+    if not (sample := _sample(path)):
+        return "utf-8"
+    import chardet
 
-    candidates = ["utf_16", "utf_16_le", "utf_16_be"] if wide else ["utf_8", legacy]
-    matches = charset_normalizer.from_bytes(block, cp_isolation=candidates, threshold=10)
-    fitting = [name for match in matches for name in match.could_be_from_charset]
-    return "utf_8" if not fitting or "utf_8" in fitting else fitting[0]
+    found = chardet.detect(sample, max_bytes=_BLOCK + 4, include_encodings=_UNICODE, no_match_encoding=None)
+    return found["encoding"]
+
+
+def _sample(path: Path) -> bytes:
+    """The first block that is not plain ASCII, as the only accent may stand in the last row."""
+    with _bytes(path) as stream:
+        while block := stream.read(_BLOCK):
+            if not block.isascii() or b"\0" in block[:2]:
+                return block + stream.read(4) + b"\n\n"  # so that its last character does not look cut off
+    return b""

@@ -1,5 +1,6 @@
 """What every reader is asked, and what it hands back."""
 
+import glob
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -17,6 +18,8 @@ from sqlslice.store.session import Session, StatementError, unique_name
 MAX_COLUMNS = 10_000
 MAX_ROW_BYTES = 8 * 2**20
 BATCH_ROWS = 122_880  # one of DuckDB's row groups
+COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2"}
+DATABASE_SUFFIXES = (".duckdb", ".ddb", ".db")
 
 
 @dataclass
@@ -68,8 +71,22 @@ class Request:
         """The type that the column has to take, if any."""
         return self.types.get(self.spelling(column))
 
+    def settled(self, decimal: str | None = None, date_order: str | None = None) -> ReadOptions:
+        """The `fallback` for later files, given the conventions that this data was found to follow."""
+        return ReadOptions(
+            sheet=self.options.sheet or self.fallback.sheet,
+            separator=self.options.separator or self.fallback.separator,
+            encoding=self.options.encoding or self.fallback.encoding,
+            decimal=self.options.decimal or decimal or self.fallback.decimal,
+            date_order=self.options.date_order or date_order or self.fallback.date_order,
+        )
+
     def scratch_file(self) -> Path:
         return Path(self.stack.enter_context(TemporaryDirectory(prefix="sqlslice-")), "rows")
+
+    def subquery(self, step: str, /, **values: object) -> str:
+        """A statement as it stands in a FROM clause."""
+        return f"(\n{self.session.render(step, **values)}\n)"
 
     def describe(self, name: str, relation: str, costly: bool = False) -> Source:
         return Source(name, relation, self.session.types("store/select", relation=relation), costly=costly)
@@ -90,6 +107,11 @@ class Request:
             return self.describe(
                 name, self.stack.enter_context(self.session.temporary("store/select", relation=view))
             )
+
+
+def exact_path(path: Path) -> str:
+    """The path for DuckDB, which takes every path for a glob."""
+    return glob.escape(str(path.absolute()))
 
 
 def check_names(names: Iterable[str], where: str) -> None:

@@ -71,6 +71,19 @@ def test_the_only_accent_comes_late(read, write, encoding):
     assert read(write(text.encode(encoding))).columns["a"][-1] == "café"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("value", ["plain", "café", "£", "€x", "°C°C", "ÉTÉ"])
+def test_a_tiny_file_that_ends_in_its_only_accent(read, write, value, encoding):
+    assert read(write(f"a,b\n1,{value}".encode(encoding))).columns["b"] == [value]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("shift", range(-3, 5))
+def test_the_only_accent_stands_at_the_end_of_a_block(read, write, encoding, shift):
+    text = ("a,b\n" + "1,x\n" * 65_000 + "2,").ljust(2**18 + shift, "y") + "é\n3,z\n"
+    assert read(write(text.encode(encoding))).columns["b"][-2].endswith("yé")
+
+
 def test_another_encoding_is_an_option(read, write):
     assert read(write("a,b\nЖизнь,1\n".encode("cp1251")), encoding="cp1251").columns["a"] == ["Жизнь"]
 

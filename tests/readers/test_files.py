@@ -1,4 +1,6 @@
 import gzip
+import subprocess
+import sys
 import tempfile
 from datetime import date, datetime
 
@@ -95,8 +97,37 @@ def test_files_with_other_columns(read, save, tmp_path, suffix):
 def test_parquet_files_with_other_types(read, save, tmp_path):
     save("1.parquet", a=[1])
     save("2.parquet", a=["x"])
-    with pytest.raises(DataError, match=r"'a' is int64 in .*1\.parquet"):
+    with pytest.raises(DataError, match=r"'a' is BIGINT in .*1\.parquet"):
         read(tmp_path)
+
+
+def test_parquet_files_with_nested_empty_and_wider_columns(read, save, tmp_path):
+    save("1.parquet", s=[{"a": "x", "b": [1]}], a=[1], b=[None])
+    save("2.parquet", b=["y"], a=[1.5], s=[{"a": "z", "b": [2]}])
+    columns = read(tmp_path).columns
+    assert (columns["a"], columns["b"]) == ([1, 1.5], [None, "y"])
+
+
+def test_the_broken_one_of_several_parquet_files_is_named(read, save, write, tmp_path):
+    save("1.parquet", a=[1])
+    write("PAR1 and no more", "2.parquet")
+    with pytest.raises(DataError, match=r"2\.parquet"):
+        read(tmp_path)
+
+
+def test_parquet_loads_no_other_reader(save):
+    program = (
+        "import sys, sqlslice; sqlslice.find(sys.argv[1], error='e'); "
+        "print(*(name.rpartition('.')[2] for name in sys.modules if name.startswith('sqlslice.readers.')))"
+    )
+    command = [sys.executable, "-c", program, save("data.parquet", a=["x", "y"], e=[0, 1])]
+    loaded = set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
+    assert loaded & {"parquet", "delimited", "excel", "json_lines", "plain_text", "inference"} == {"parquet"}
+
+
+@pytest.mark.parametrize("encoding", [None, "UTF-8", "utf8", "utf-8-sig"])
+def test_json_with_a_byte_order_mark(read, write, encoding):
+    assert read(write('{"a": "é"}'.encode("utf-8-sig"), "a.jsonl"), encoding=encoding).columns == {"a": ["é"]}
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "jsonl"])
