@@ -18,6 +18,8 @@ class Group(dict[str, Any]):
 class Command(click.Command):
     """Each parameter of the function that is annotated with a Group brings a section of options."""
 
+    allow_extra_args = True  # so that `invoke` can refuse them with advice
+
     def __init__(self, name: str, callback: Callable[..., None], **settings: Any) -> None:
         super().__init__(name, callback=callback, short_help=callback.__doc__, **settings)
         annotations = inspect.get_annotations(callback)
@@ -26,6 +28,11 @@ class Command(click.Command):
         self.params += self._grouped
 
     def invoke(self, ctx: click.Context) -> None:
+        if ctx.args:
+            ctx.fail(
+                f"Got the extra argument {ctx.args[0]!r}. Put quotes around a glob or a query, "
+                "commas between the items of a list, and an option's name before its value."
+            )
         for parameter, group in self._groups.items():
             values = {str(option.name): ctx.params.pop(str(option.name)) for option in group.options}
             given = [name for name in values if ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE]

@@ -86,7 +86,7 @@ def report(db: str, path: str, run: int | None, connection: Connection) -> None:
 
 @click.command(cls=Command)
 @database_argument
-@click.argument("query", help="Such as 'FROM sqlslice.top_slices'.")
+@click.argument("query", help="Such as 'FROM sqlslice.top_slices' or 'SHOW TABLES FROM sqlslice'.")
 @click.option("--write", is_flag=True, help="Let the query change the database.")
 @format_option
 def sql(db: str, query: str, write: bool, format: Format, connection: Connection) -> None:

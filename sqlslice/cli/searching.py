@@ -30,6 +30,7 @@ _spark_option = click.option(
     "--spark", metavar="ADDRESS", help="A Spark master such as 'local[2]', or sc://HOST."
 )
 
+_ERROR_OPTIONS = "--error COLUMN, or --label COLUMN and --prediction COLUMN"
 _DEMO = {"label": "arr_delay", "prediction": "predicted_delay", "id": "id"}
 
 
@@ -67,18 +68,16 @@ def find(
             "--storage says where Spark keeps the rows of a database. Give it with --spark and --db."
         )
     options = columns | loading | reading | ({} if storage is None else {"storage": storage})
-    if not columns and (stored := _stored(data, db)):
-        if unused := [*options, *["replace"] * replace]:
-            raise OptionError(
-                f"--{unused[0].replace('_', '-')} applies when data is loaded. To load, give the data with "
-                "--error, or with --label and --prediction. To search the stored rows, leave it out."
-            )
+    if columns:
+        source = data if spark is None else _spark_frame(spark, data, options, connection)
+        result = _load_and_find(source, db, replace, options, search, connection)
+    elif stored := _stored(data, db):
+        _refuse_loading([*options, *["replace"] * replace])
         with opened(stored, connection, write=True) as database:
             _attach(spark)
             result = database.find(**search)
     else:
-        source = data if spark is None else _spark_frame(spark, data, options, connection)
-        result = _load_and_find(source, db, replace, options, search, connection)
+        raise OptionError(f"Got no columns to take the errors from. Give {_ERROR_OPTIONS}.")
     output.result(result, format)
 
 
@@ -158,6 +157,14 @@ def _load_and_find(
     with created(db, connection) as database:
         database.load(data, replace=replace, **options)
         return database.find(**search)
+
+
+def _refuse_loading(options: list[str]) -> None:
+    if options:
+        raise OptionError(
+            f"--{options[0].replace('_', '-')} applies when data is loaded. "
+            f"To load, give the data with {_ERROR_OPTIONS}. To search the stored rows, leave it out."
+        )
 
 
 def _attach(spark: str | None) -> None:

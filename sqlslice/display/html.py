@@ -21,7 +21,8 @@ def _environment() -> jinja2.Environment:
     environment.globals.update(
         headline=slices.headline,
         by_confidence=slices.by_confidence,
-        legend=slices.LEGEND,
+        lift_legend=slices.LIFT_LEGEND,
+        without_legend=slices.WITHOUT_LEGEND,
         unconfirmed=slices.UNCONFIRMED,
     )
     return environment

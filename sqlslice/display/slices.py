@@ -8,9 +8,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 UNCONFIRMED = "Unconfirmed: may be chance"
-LEGEND = (
-    "Lift is a slice's mean error over that of all rows. Without is the lift if that predicate is dropped."
-)
+LIFT_LEGEND = "Lift is a slice's mean error over that of all rows."
+WITHOUT_LEGEND = "Without is the lift if that predicate is dropped."
 
 
 class Listing(Protocol):
@@ -32,14 +31,15 @@ class Listing(Protocol):
     def notes(self) -> list[str]: ...
 
 
+def extent(rows: int, error_mean: float) -> str:
+    return f"{counted(rows, 'row')}, mean error {number(error_mean)}"
+
+
 def headline(result: Listing) -> str:
-    found, whole = (
-        len(result.slices),
-        f"{counted(result.rows, 'row')}, mean error {number(result.error_mean)}",
-    )
+    found = len(result.slices)
     holding = f"{'holds' if found == 1 else 'hold'} {share(result.error_share)} of all error"
     listed = f"{counted(found, 'slice')} {holding}" if found else "No slices found"
-    return f"{listed} ({whole}{'' if result.exact else '; approximate'})"
+    return f"{listed} ({extent(result.rows, result.error_mean)}{'' if result.exact else '; approximate'})"
 
 
 def with_predicates(result: Listing) -> list[dict[str, Any]]:
@@ -59,9 +59,14 @@ def by_confidence(result: Listing) -> tuple[list[dict[str, Any]], list[dict[str,
 
 
 def as_text(result: Listing) -> str:
+    return plain_list(headline(result), result.slices, result.notes, "significant", "unconfirmed")
+
+
+def plain_list(title: str, slices: "pl.DataFrame", notes: list[str], flag: str, otherwise: str) -> str:
+    """A line for each slice, marked with `otherwise` unless its column `flag` is true."""
     lines = [
         f"{row['rank']:>3}. {row['description']}: {counted(row['size'], 'row')}, lift {times(row['lift'])}"
-        + ("" if row["significant"] else " (unconfirmed)")
-        for row in result.slices.to_dicts()
+        + ("" if row[flag] else f" ({otherwise})")
+        for row in slices.to_dicts()
     ]
-    return "\n".join(map(visible, [headline(result), *lines, *(f"Note: {note}" for note in result.notes)]))
+    return "\n".join(map(visible, [title, *lines, *(f"Note: {note}" for note in notes)]))

@@ -16,6 +16,11 @@ def visible_lines(text: str) -> str:
     return "\n".join(map(visible, text.split("\n")))
 
 
+def predicate_lines(description: str) -> list[str]:
+    """A slice's description, broken before each AND."""
+    return re.split(" (?=AND )", visible(description))
+
+
 def count(value: int | None) -> str:
     return ABSENT if value is None else f"{value:,}"
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from sqlslice.display.text import visible
+from sqlslice.display.text import predicate_lines
 from sqlslice.errors import require
 
 INK, MUTED, GRID, ALERT = "#1d2733", "#66717f", "#e6e9ee", "#c8402f"
@@ -142,4 +142,4 @@ def _figure(x_title: str, y_title: str | None) -> Any:
 
 def _hover(description: str) -> str:
     """Plotly reads some HTML in its labels."""
-    return html.escape(visible(description), quote=False).replace(" AND ", "<br>AND ")
+    return "<br>".join(html.escape(line, quote=False) for line in predicate_lines(description))

@@ -18,7 +18,10 @@ SQLSLICE = [sys.executable, "-m", "sqlslice"]
     [
         ("fnd", "fnd"),
         ("find", "No data"),
-        ("find rows.parquet", "error"),
+        ("find rows.parquet", "--label COLUMN and --prediction COLUMN"),
+        ("find rows.parquet more.parquet --error loss", "quotes around a glob"),
+        (f"{FIND} --ignore city zone", "'zone'"),
+        ("update a.duckdb rows.parquet", "an option's name"),
         ("find nothing.csv --error loss --db new.duckdb", "nothing.csv"),
         ("find rows.parquet --error los --db new.duckdb", "Did you mean 'loss'"),
         ("find rows.parquet --error city --db a.duckdb --replace", "city"),

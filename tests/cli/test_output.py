@@ -20,7 +20,7 @@ def hostile(run, rows):
     return frame
 
 
-@pytest.mark.parametrize("width", [60, 80, 120])
+@pytest.mark.parametrize("width", [44, 60, 80, 120])
 def test_tables_fit_the_terminal(run, stored, monkeypatch, width):
     monkeypatch.setenv("COLUMNS", str(width))
     run("find a.duckdb --no-distinct")
@@ -34,6 +34,23 @@ def test_tables_fit_the_terminal(run, stored, monkeypatch, width):
         assert max(map(len, shown.splitlines())) <= width
         assert "…" not in shown
         assert "city = 'Oslo'" in shown or "history" in command
+
+
+@pytest.mark.parametrize("width", [10, 30, 40])
+def test_a_tiny_terminal_cuts_no_figure_and_no_name(run, stored, monkeypatch, width):
+    monkeypatch.setenv("COLUMNS", str(width))
+    run("update a.duckdb")
+    assert run("history a.duckdb").out.count(" 1,200 ") == 2
+    for command in ("show a.duckdb", "diff a.duckdb", "check a.duckdb rows.parquet"):
+        assert "city = 'Oslo'" in run(command).out
+
+
+def test_spare_columns_go_before_a_predicate_is_wrapped(run, rows, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "90")
+    rows.with_columns(pl.col("city").replace("Oslo", "Oslo and the towns around it")).write_parquet(
+        "rows.parquet"
+    )
+    assert "city = 'Oslo and the towns around it'" in run(FIND).out
 
 
 def test_unconfirmed_slices_stand_apart(run, rows):
