@@ -11,7 +11,8 @@ import polars as pl
 from sqlslice import progress
 from sqlslice.compare.measure import lift, measure
 from sqlslice.compare.other_data import open_other
-from sqlslice.display.text import counted, number
+from sqlslice.display.slices import extent, plain_list
+from sqlslice.display.text import counted
 from sqlslice.errors import DataError, OptionError
 from sqlslice.result import Result
 from sqlslice.state.dataset import Dataset
@@ -32,6 +33,9 @@ class Check:
     run_id: int | None
     notes: list[str]
 
+    def __repr__(self) -> str:
+        return plain_list(self.summary, self.slices, self.notes, "passed", "failed")
+
     @property
     def passed(self) -> bool:
         return bool(self.slices["passed"].all())
@@ -39,7 +43,7 @@ class Check:
     @property
     def summary(self) -> str:
         listed = counted(len(self.slices), "slice")
-        whole = f"({counted(self.rows, 'row')}, mean error {number(self.error_mean)})"
+        whole = f"({extent(self.rows, self.error_mean)})"
         if self.max_lift is None:
             return f"Measured {listed} of run {self.run_id} {whole}"
         failed = (~self.slices["passed"]).sum()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
+from sqlslice.bins.columns import Column
 from sqlslice.compare.measure import with_errors
 from sqlslice.engines.bench import Bench
 from sqlslice.engines.local import LocalRows
@@ -18,8 +19,6 @@ from sqlslice.readers import Extract, ReadOptions, open_data
 from sqlslice.state.dataset import Dataset, RowsWhere, all_of
 from sqlslice.store.session import Session, StatementError
 from sqlslice.store.templates import identifier
-
-_ROLES = ("error", "label", "prediction")
 
 
 @dataclass
@@ -45,14 +44,17 @@ class OtherData(NamedTuple):
 def open_other(
     session: Session, dataset: Dataset, data: object, features: list[str], options: Mapping[str, Any]
 ) -> Iterator[OtherData]:
-    reading, given = split_options(options, ReadOptions, ErrorOptions)
-    plan = _Plan(dataset, given, features)
+    reading, errors = split_options(options, ReadOptions, ErrorOptions)
+    given = {name: value for name, value in vars(errors).items() if value is not None}
+    plan = _Plan(dataset, given, features, keeps_loss=given.keys() <= _roles(dataset).keys())
     with ExitStack() as stack:
         extract = stack.enter_context(
             open_data(
                 session, data, reading, named=list(plan.needed), types=plan.types, fallback=dataset.reading
             )
         )
+        if plan.meets_other_kind_of_prediction(session, extract):
+            plan = _Plan(dataset, given, features, keeps_loss=False)
         columns, types = plan.projection(extract)
         relation = f"({session.render('store/select', columns=columns, relation=extract.relation)})"
         if extract.costly:
@@ -65,21 +67,25 @@ def open_other(
         yield OtherData(scored, totals.rows, totals.total / totals.rows, notes)
 
 
-class _Plan:
-    """Which columns to read. Another model's columns take the stored names, so the stored loss applies."""
+def _roles(dataset: Dataset) -> dict[str, str]:
+    """The columns that the stored errors come from."""
+    names = {role: getattr(dataset.options, role) for role in ("error", "label", "prediction")}
+    return {role: name for role, name in names.items() if name is not None}
 
-    def __init__(self, stored: Dataset, options: ErrorOptions, features: list[str]) -> None:
-        given = {name: value for name, value in vars(options).items() if value is not None}
-        roles = {role: name for role in _ROLES if (name := getattr(stored.options, role)) is not None}
-        self._stored, self._keeps_loss = stored, given.keys() <= roles.keys()
-        self._sources = {roles[role]: str(given[role]) for role in given if role in roles}
-        self._options = replace(stored.options, id=None) if self._keeps_loss else _merged(stored, given)
+
+class _Plan:
+    """Which columns to read. To keep the stored loss, another model's columns take the stored names."""
+
+    def __init__(self, stored: Dataset, given: dict[str, Any], features: list[str], keeps_loss: bool) -> None:
+        roles = _roles(stored)
+        self._stored, self._keeps_loss = stored, keeps_loss
+        self._sources = {roles[role]: str(name) for role, name in given.items()} if keeps_loss else {}
+        self._new_prediction = self._sources.get(roles.get("prediction", ""))
+        self._options = replace(stored.options, id=None) if keeps_loss else _merged(stored, given)
         self._purposes = dict.fromkeys(features, "which a slice uses")
         self._purposes |= dict.fromkeys(self._options.roles, "which the errors come from")
         if stored.loss.condition and self._options.label is None:
             self._purposes[roles["label"]] = f"which tells the rows that can have a {stored.loss.name} error"
-        if not self._keeps_loss:
-            self._sources = {}
         # A column whose name the filter holds may be read by it. DuckDB tells if one is missing.
         text = (stored.options.filter or "").casefold()
         self._optional = [name for name in stored.types if identifier(name)[1:-1].casefold() in text]
@@ -90,10 +96,25 @@ class _Plan:
 
     @property
     def types(self) -> dict[str, str]:
+        """The stored ones, except for a new prediction, which may be of another kind."""
         known = self._stored.types
-        return {
+        types = {
             self._source(name): known[name] for name in (*self._optional, *self._purposes) if name in known
         }
+        return {source: kind for source, kind in types.items() if source != self._new_prediction}
+
+    def meets_other_kind_of_prediction(self, session: Session, extract: Extract) -> bool:
+        """Named classes in place of numbers, or the reverse. The stored loss's SQL would misread them."""
+        if self._new_prediction is None:
+            return False
+        name = find_column(self._new_prediction, extract.types, self.needed[self._new_prediction])
+        is_text = Column(name, extract.types[name]).family == "text"
+        if Column(name, self._stored.types[str(self._options.prediction)]).family == "text":
+            return not is_text
+        return (
+            is_text
+            and not session.rows("compare/holds_a_number", column=name, relation=extract.relation)[0][0]
+        )
 
     def projection(self, extract: Extract) -> tuple[list[str], dict[str, str]]:
         found = {name: self._source(name) for name in self._optional if self._source(name) in extract.types}
@@ -104,6 +125,8 @@ class _Plan:
 
     def dataset(self, types: dict[str, str], rows_where: RowsWhere, note: Callable[[str], None]) -> Dataset:
         options, loss = self._options, self._stored.loss
+        if (name := self._new_prediction) is not None:
+            note(f"The error is the stored {loss.name} loss, now of {name!r}; loss chooses another.")
         if not self._keeps_loss:
             options = respell(options, types)
             chosen = choose_loss(options, types, _rows_that_count(rows_where, all_of(options.filter)), note)

@@ -1,6 +1,5 @@
 """Measures slices on the rows as they were at a run."""
 
-from contextlib import suppress
 from typing import Any
 
 import polars as pl
@@ -30,11 +29,14 @@ class Past:
         if wanted.is_empty():
             return listed
         relation = self._rows_at(own, usable["feature"].to_list())
-        # Under the same name, an earlier load may have had a column of another type.
-        with suppress(*([] if self._is_current(other) else [StatementError])):
+        try:
             measured = measure(self._session, relation, wanted["where"].to_list())
-            return pl.concat([listed, self._scored(measured, own)], how="diagonal")
-        return listed
+        except StatementError:
+            if self._is_current(other):
+                raise
+            # Under the same name, an earlier load may have had a column of another type.
+            return listed
+        return pl.concat([listed, self._scored(measured, own)], how="diagonal")
 
     def _run(self, result: Result) -> dict[str, Any]:
         return self._runs.row(by_predicate=pl.col("run_id") == result.run_id, named=True)

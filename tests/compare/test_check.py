@@ -92,6 +92,40 @@ def test_another_model_or_loss():
         assert_measures(db.check(rows, error="rival"), rows, pl.col("rival"))
 
 
+def test_probabilities_against_named_classes():
+    def named(rows):
+        guess = (pl.col("score") >= 0.5).cast(int).replace_strict({0: "no", 1: "yes"})
+        return rows.with_columns(y=pl.col("label").replace_strict({0: "no", 1: "yes"}), guess=guess)
+
+    rows, wrong = named(draw(1)), (pl.col("rival") >= 0.5) != (pl.col("label") == 1)
+    with sqlslice.connect() as db:
+        db.load(named(draw(0)), label="y", prediction="guess", features=["code"])
+        db.find()
+        assert_measures(db.check(rows, prediction="rival"), rows, wrong)
+        db.load(named(draw(0)), label="y", prediction="score", features=["code"], replace=True)
+        db.find()
+        with pytest.raises(DataError, match="log loss needs probabilities from 0 to 1, but 'guess'"):
+            db.check(rows, prediction="guess")
+
+
+@pytest.mark.parametrize("kind", [pl.Boolean, pl.Int8, pl.Float32, pl.Decimal(9, 2), pl.String])
+@pytest.mark.parametrize("loss", ["zero-one", "absolute"])
+def test_another_prediction_may_be_any_number(kind, loss):
+    rows = draw(1).with_columns(guess=(pl.col("rival") >= 0.5).cast(int).cast(kind))
+    with stored(label="label", prediction="score", loss=loss) as db:
+        checked = db.check(rows, prediction="GUESS")
+    assert_measures(checked, rows, (pl.col("rival") >= 0.5) != (pl.col("label") == 1))
+    assert f"stored {loss} loss" in checked.notes[0]
+
+
+def test_a_check_prints_as_a_list():
+    with stored() as db:
+        checked = db.check(draw(1), max_lift=1)
+    title, line = repr(checked).split("\n")
+    assert title == checked.summary
+    assert line.startswith("  1. code = '007': ") and line.endswith("× (failed)")
+
+
 def test_the_gate():
     with stored() as db:
         lift = db.check(draw(1)).slices["lift"][0]
