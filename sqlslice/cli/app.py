@@ -48,8 +48,9 @@ def _sqlslice() -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     if arguments is None:
-        # The process is sqlslice's alone, and its imports make many objects but no garbage.
-        gc.set_threshold(100_000)
+        # The process is sqlslice's alone. Its imports make over 100,000 objects and no garbage, so
+        # collecting them, now or at exit, would only add a tenth to a small search.
+        gc.set_threshold(500_000)
         atexit.register(gc.freeze)
         arguments = sys.argv[1:]
     try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 from rich.text import Text
@@ -10,10 +10,12 @@ from rich.text import Text
 from sqlslice.cli.formats import flattened
 from sqlslice.cli.layout import LAST_RESORT, Column, Row, print_parts, table
 from sqlslice.cli.output import tell
-from sqlslice.compare import Check
 from sqlslice.display.slices import LIFT_LEGEND, UNCONFIRMED, WITHOUT_LEGEND, by_confidence, headline
 from sqlslice.display.text import chance, count, counted, number, predicate_lines, share, times
-from sqlslice.result import Result
+
+if TYPE_CHECKING:
+    from sqlslice.compare import Check
+    from sqlslice.result import Result
 
 _SHOWN_ROWS = 1000
 _CHANGE_STYLES = {"new": "bold red", "worse": "red", "better": "green", "gone": "green", "same": "dim"}
@@ -31,7 +33,7 @@ SLICE = Column(
 )
 
 
-def result(found: Result) -> None:
+def result(found: "Result") -> None:
     def predicates(row: Row) -> list[str]:
         return ["AND " * bool(place) + own["description"] for place, own in enumerate(row["predicates"])]
 
@@ -106,7 +108,7 @@ def diff(changes: pl.DataFrame) -> None:
     print_parts(Text(title, "bold"), table(columns, changes.to_dicts()))
 
 
-def check(checked: Check) -> None:
+def check(checked: "Check") -> None:
     def verdict(row: Row) -> Text:
         if not row["size"]:
             return Text("no rows", "yellow")
