@@ -22,6 +22,10 @@ def family(kind: str) -> str:
     return (match.lastgroup if (match := _FAMILY.fullmatch(kind)) else None) or "other"
 
 
+def is_number(kind: str) -> bool:
+    return family(kind) in ("integer", "decimal", "float")
+
+
 @dataclass(frozen=True)
 class Conversion:
     column: str

@@ -34,7 +34,8 @@ def find_header(rows: Sequence[Row], expected: Collection[str]) -> int:
     # Below the plain header, a single match is more likely a value, such as the y of a y/n column.
     found = [matches(row, expected) for row in rows]
     best = max(range(len(rows)), key=lambda position: (found[position], position == plain))
-    credible = sizes[best] > sizes[plain] or found[best] > 1 or best < plain
+    # In a list of ids, though, a title is as wide as the header.
+    credible = sizes[best] > sizes[plain] or found[best] > 1 or best < plain or typical == 1
     return best if credible else plain
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from sqlslice.errors import DataError
-from sqlslice.readers.conform import family
+from sqlslice.readers.conform import is_number
 from sqlslice.readers.source import Request, Source, check_names, exact_path, reading
 
 Schema = dict[str, str]  # names and SQL types
@@ -59,7 +59,7 @@ def _check_types(paths: Sequence[Path], schemas: Sequence[Schema]) -> None:
 
 
 def _sort(kind: str) -> str:
-    if family(kind) in ("integer", "decimal", "float"):
+    if is_number(kind):
         return "number"
     if kind.endswith(("]", ")")):
         return "nested"

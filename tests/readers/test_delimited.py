@@ -248,3 +248,10 @@ def test_too_many_columns(read, write):
 def test_bad_options(options):
     with pytest.raises(OptionError, match=next(iter(options))):
         ReadOptions(**options)
+
+
+@pytest.mark.parametrize(
+    "above", ["Rows to delete\n", 'Report\n""\n', "# Made: 2024-05-01\n# By: QA\n", "sep=,\n"]
+)
+def test_a_title_above_a_list_of_ids(read, write, above):
+    assert read(write(above + "ID\n17\n42\n43\n"), named=["id"]).columns == {"id": [17, 42, 43]}
