@@ -52,28 +52,32 @@ class Slicefinder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, errors: Any) -> Self:
         names, columns = _columns(X)
-        self.__dict__.pop("feature_names_in_", None)
+        for name in ("feature_names_in_", "top_slices_"):  # if this fit fails, the last one is void too
+            self.__dict__.pop(name, None)
         if names is not None:
             self.feature_names_in_ = np.array(names, object)
         self.n_features_in_ = len(columns)
         self._codes: list[dict[Any, int]] = [{} for _ in columns]
         self._database: Database | None = None
         self._rows = self._coded(columns, errors)
-        return self._keep(find(self._rows, **self._data_options(), **self._search_options()))
+        return self._keep(find(self._rows, **self._data_options(), **self._search_options(self._rows)))
 
     def partial_fit(self, X: Any, errors: Any) -> Self:
         """Add rows, and update the slices from stored sums."""
         if not hasattr(self, "top_slices_"):
             return self.fit(X, errors)
         added = self._coded(self._matched(X), errors)
-        if self._database is None:
+        rows = pl.concat([self._rows, added])
+        # After a failure, the next call starts again from the earlier rows.
+        database, self._database = self._database, None
+        if database is None:
             database = connect()
-            database.load(pl.concat([self._rows, added]), **self._data_options())
-            self._database = database
+            database.load(rows, **self._data_options())
         else:
-            self._database.update(insert=added)
-        self._rows = pl.concat([self._rows, added])
-        return self._keep(self._database.find(**self._search_options()))
+            database.update(insert=added)
+        result = database.find(**self._search_options(rows))
+        self._rows, self._database = rows, database
+        return self._keep(result)
 
     def transform(self, X: Any) -> Array:
         """A 0/1 matrix with a row for each of X and a column for each slice."""
@@ -130,10 +134,10 @@ class Slicefinder(TransformerMixin, BaseEstimator):
     def _data_options(self) -> dict[str, Any]:
         return {"error": "error", "categorical": self._rows.columns[:-1]}
 
-    def _search_options(self) -> dict[str, Any]:
+    def _search_options(self, rows: pl.DataFrame) -> dict[str, Any]:
         support = self.min_sup
         if isinstance(support, float | int) and 0 <= support < 1:
-            support = max(int(support * len(self._rows)), 1)
+            support = max(int(support * len(rows)), 1)
         plain = {"ranges": False, "distinct": False, "keep_ties": True}
         return {"k": self.k, "alpha": self.alpha, "max_level": self.max_l, "min_support": support, **plain}
 
@@ -164,13 +168,15 @@ def _as_array(X: Any) -> Array:
 
 
 def _columns(X: Any) -> tuple[list[Any] | None, list[Array]]:
-    """The columns' names if they are text, and each column in its own type."""
+    """The columns' names if they are text and differ, and each column in its own type."""
     names: list[Any]
     if isinstance(X, pl.DataFrame):
-        names, columns = (
-            X.columns,
-            [np.array(c.to_list(), object) if c.has_nulls() else c.to_numpy() for c in X],
-        )
+        names = X.columns
+        # numpy would make floats of whole numbers with gaps, but has a mark for a missing time.
+        columns = [
+            np.array(c.to_list(), object) if c.has_nulls() and not c.dtype.is_temporal() else c.to_numpy()
+            for c in X
+        ]
     elif hasattr(X, "iloc") and X.ndim == 2:
         names = list(X.columns)
         columns = [
@@ -181,13 +187,19 @@ def _columns(X: Any) -> tuple[list[Any] | None, list[Array]]:
         names, columns = [None], list(array.T) if array.ndim == 2 else []
     if not columns:
         raise DataError("X has no columns; expected a frame or a two-dimensional array with a row per error.")
-    return names if all(isinstance(name, str) for name in names) else None, columns
+    usable = all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
+    return names if usable else None, columns
 
 
 def _encode(values: Array, codes: dict[Any, int], grow: bool) -> Array:
     """Each value's code. With `grow`, unseen values get the next codes, in order."""
     if values.dtype == object:
-        places = dict.fromkeys(values)
+        try:
+            places = dict.fromkeys(values)
+        except TypeError as error:
+            raise DataError(
+                f"X holds values that cannot be categories ({error}). Drop that column, or make it text."
+            ) from error
         places = dict(zip(places, range(len(places)), strict=True))
         distinct, inverse = list(places), np.fromiter(map(places.__getitem__, values), np.intp, len(values))
     else:
@@ -195,13 +207,20 @@ def _encode(values: Array, codes: dict[Any, int], grow: bool) -> Array:
         distinct = list(unique) if unique.dtype.kind in "mM" else unique.tolist()
     distinct = [None if _is_missing(value) else value for value in distinct]
     if grow:
-        for value in sorted(set(distinct) - set(codes), key=_sort_key):
+        for value in _in_order(set(distinct) - set(codes)):
             codes[value] = len(codes)
     return np.array([codes.get(value, _UNSEEN) for value in distinct], np.int32)[inverse]
 
 
 def _is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def _in_order(values: set[Any]) -> list[Any]:
+    try:
+        return sorted(values, key=_sort_key)
+    except TypeError:  # enums, for one, have no order
+        return sorted(values, key=repr)
 
 
 def _sort_key(value: Any) -> tuple[bool, str, Any]:

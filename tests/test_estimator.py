@@ -1,4 +1,6 @@
+import enum
 import pickle
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -102,3 +104,44 @@ def test_misuse_gets_clear_errors(table):
         Slicefinder(alpha=2).fit(X, errors)
     with pytest.raises(ValueError, match="No slice was found"):
         Slicefinder().fit(X, errors * 0).transform(X)
+
+
+PAIRS, SECOND_IS_WRONG = [["a"], ["b"]] * 20, [0, 1] * 20
+
+
+def test_columns_of_one_name_are_matched_by_position():
+    X = pd.DataFrame([[0, 0], [0, 1], [1, 0], [1, 1]] * 20, columns=["a", "a"])
+    assert Slicefinder(alpha=0.95).fit_transform(X, [0, 1] * 40)[:, 0].tolist() == [0, 1] * 40
+
+
+@pytest.mark.parametrize("kind", [pl.Date, pl.Datetime("ms"), pl.Datetime("us", "Europe/Berlin")])
+def test_polars_dates_match_whether_or_not_some_are_missing(kind):
+    X = pl.DataFrame({"day": [date(2024, 1, 1), date(2024, 1, 2)] * 20}).cast(kind)
+    model = Slicefinder(alpha=0.95).fit(X, SECOND_IS_WRONG)
+    assert model.transform(pl.concat([X.head(2), X.clear(1)]))[:, 0].tolist() == [0, 1, 0]
+
+
+def test_values_without_an_order_are_categories():
+    low, high = enum.Enum("Risk", "LOW HIGH")
+    assert Slicefinder(alpha=0.95).fit([[low], [high]] * 20, SECOND_IS_WRONG).top_slices_.tolist() == [[high]]
+
+
+def test_lists_are_no_categories():
+    with pytest.raises(SqlsliceError, match="cannot be categories"):
+        Slicefinder().fit(pd.DataFrame({"tags": PAIRS}), SECOND_IS_WRONG)
+
+
+def test_a_failed_fit_leaves_no_slices_that_would_select_other_rows():
+    model = Slicefinder(alpha=0.95).fit(PAIRS, SECOND_IS_WRONG)
+    with pytest.raises(SqlsliceError):
+        model.fit([["b"], ["c"]] * 20, [-1, 1] * 20)
+    with pytest.raises(NotFittedError):
+        model.transform(PAIRS)
+
+
+def test_a_failed_partial_fit_adds_no_rows():
+    model = Slicefinder(alpha=0.95).fit(PAIRS, SECOND_IS_WRONG).partial_fit(PAIRS, SECOND_IS_WRONG)
+    with pytest.raises(SqlsliceError, match="alpha"):
+        model.set_params(alpha=7).partial_fit(PAIRS, SECOND_IS_WRONG)
+    model.set_params(alpha=0.95).partial_fit(PAIRS, SECOND_IS_WRONG)
+    assert model.top_slices_statistics_[0]["slice_size"] == 60
