@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Any, Self
 
 from waitress import wasyncore
-from waitress.server import create_server
+from waitress.channel import HTTPChannel
+from waitress.server import BaseWSGIServer, create_server
 
 from sqlslice.dashboard.app import make_app
 from sqlslice.dashboard.borrowed import BorrowedFile
 from sqlslice.dashboard.desk import Desk, LoopDesk
 from sqlslice.dashboard.gate import check_access, guard
 from sqlslice.errors import DatabaseError, OptionError
-from sqlslice.loop import Task, read_task
+from sqlslice.loop import Task
+from sqlslice.loop.task_file import as_task
 from sqlslice.store.connection import MEMORY
 
 PathLike = str | os.PathLike[str]
@@ -56,12 +58,14 @@ class Dashboard:
             self.app = make_app(desk)
             guard(self.app.server, host, token, self.app.csp_hashes())
             self._sockets: dict[int, Any] = {}
-            resources.callback(wasyncore.close_all, self._sockets)
+            resources.callback(self._close_sockets)
             server = self._listen(host, port)
             resources.callback(server.task_dispatcher.shutdown)
             self._resources = resources.pop_all()
         self._stopping = False
-        self.url = f"http://{f'[{host}]' if ':' in host else host}:{server.effective_port}/"
+        # A host name with several addresses has a listener for each.
+        listener = next(each for each in self._sockets.values() if isinstance(each, BaseWSGIServer))
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{listener.effective_port}/"
 
     def serve(self) -> None:
         """Answer requests until `stop` or Ctrl-C."""
@@ -80,6 +84,12 @@ class Dashboard:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _close_sockets(self) -> None:
+        for each in list(self._sockets.values()):
+            if isinstance(each, HTTPChannel):
+                each.handle_close()  # unlike close, it frees the temporary file of a half-sent answer
+        wasyncore.close_all(self._sockets)
 
     def _listen(self, host: str, port: int) -> Any:
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
@@ -100,13 +110,13 @@ class Dashboard:
 
 
 def _task_and_file(source: Task | PathLike, database: PathLike | None) -> tuple[Task | None, Path]:
-    if not isinstance(source, Task) and Path(source).suffix.lower() != ".toml":
+    if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() != ".toml":
         if database is not None:
             raise OptionError(f"{source} is no .toml task file, so it is the database. Leave the other out.")
         if not (path := Path(source).expanduser()).is_file():
             raise DatabaseError(f"{source} does not exist. Give a .toml task file or a sqlslice database.")
         return None, path.absolute()
-    task = source if isinstance(source, Task) else read_task(source)
+    task = as_task(source)
     location = database or task.database
     if location is None or os.fspath(location) == MEMORY:
         raise OptionError("The dashboard keeps its state in a file. Give the path of one as database.")

@@ -3,16 +3,14 @@
 import hashlib
 import json
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
 from sqlslice.database import Database
+from sqlslice.loop import Loop
 from sqlslice.result import Result
 from sqlslice.tailoring import Purchase
-
-if TYPE_CHECKING:
-    from sqlslice.loop import Loop
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ def fingerprint(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:16]
 
 
-def read_loop(loop: "Loop") -> Snapshot:
+def read_loop(loop: Loop) -> Snapshot:
     rounds, basis, next_step = loop.rounds(), basis_of(loop), loop.next_step
     memos = {name: json.loads(text) for name, text in loop.db.session.rows("dashboard/memos", basis=basis)}
     purchase = loop.purchase(len(rounds)) if next_step == "train" and len(rounds) else None
@@ -88,7 +86,7 @@ def read_database(db: Database) -> Snapshot:
     return Snapshot(search, history=history, version=fingerprint(runs.tail(1).rows()))
 
 
-def basis_of(loop: "Loop") -> str:
+def basis_of(loop: Loop) -> str:
     quotas = loop.quotas() if loop.next_step == "buy" else None
     prices = [(seller.name, seller.cost, seller.filterable) for seller in loop.task.sources]
     return fingerprint(loop.round, quotas, prices, loop.allowance)

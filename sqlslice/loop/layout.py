@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from sqlslice.bins.columns import Column
 from sqlslice.errors import DataError, OptionError
-from sqlslice.loop.task import Task, spelled
+from sqlslice.ingest.names import find_column
+from sqlslice.loop.task import Task
 from sqlslice.tailoring.columns import RESERVED
 
 _KINDS = {"integer": "number", "float": "number", "time": "date", "boolean": "category", "text": "category"}
@@ -27,10 +28,10 @@ class Layout:
 def choose_layout(task: Task, found: Mapping[str, str], note: Callable[[str], None]) -> Layout:
     """The training rows settle it, so that no test row has a say."""
     found = dict(found)
-    target = spelled(task.target, found)
-    key = None if task.id is None else spelled(task.id, found)
+    target = find_column(task.target, found, "named by target")
+    key = None if task.id is None else find_column(task.id, found, "named by id")
     declared: Mapping[str, str] = task.features or _usable(found, (target, key), note)
-    kinds = {spelled(name, found): kind for name, kind in declared.items()}
+    kinds = {find_column(name, found, "named by features"): kind for name, kind in declared.items()}
     if target in kinds or target == key:
         raise OptionError(f"The target {target!r} is also a feature or the id. Give it one role.")
     if not kinds:

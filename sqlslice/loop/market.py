@@ -20,14 +20,16 @@ def offers(session: Session, setup: Setup, sellers: list[Seller]) -> Iterator[tu
         yield [_offer(session, setup, seller, tables, notes) for seller in sellers], notes
 
 
+def is_spent(allowance: float | None, sellers: list[Seller]) -> bool:
+    """Whether not even the cheapest row can be paid for."""
+    return allowance is not None and allowance < min(seller.cost for seller in sellers)
+
+
 def _offer(session: Session, setup: Setup, seller: Seller, tables: ExitStack, notes: list[str]) -> Source:
     progress.report(f"Opening {seller.name}")
     source, layout = seller.source(), setup.layout
     needed = [*layout.content, *filter(None, [seller.id])]
-    with (
-        blamed_on(source, seller.name),
-        seller.opened(session, needed, layout.types) as extract,
-    ):
+    with blamed_on(source, seller.name), seller.opened(session, needed, layout.types) as extract:
         values = {
             "layout": layout,
             "relation": extract.relation,

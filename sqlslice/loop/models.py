@@ -1,7 +1,5 @@
-"""Fits XGBoost or a scikit-learn estimator, and says how wrong it is on each row."""
+"""A fitted model: what it predicts, and how wrong it is on each row."""
 
-import json
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,20 +8,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sqlslice.errors import DataError, LimitError, OptionError, SqlsliceError, require, suggest
+from sqlslice.errors import OptionError, SqlsliceError
 from sqlslice.loop.encoding import Encoding, codes
 from sqlslice.loop.layout import Layout
-from sqlslice.loop.task import Data, Task
+from sqlslice.loop.task import Data
 from sqlslice.options import split_options
 from sqlslice.readers import ReadOptions
 from sqlslice.store.connection import scratch_session
 
-MAX_CLASSES = 1_000
-MAX_INDICATORS = 100  # for each category column
 LEAST_PROBABILITY = 1e-15
-FEW_ROWS = 100_000  # below this, threads gain little, and on a busy machine they wait for each other
-XGBOOST_DEFAULTS = {"n_estimators": 100, "learning_rate": 0.1, "max_depth": 5}
-_SET_BY_THE_LOOP = {"enable_categorical", "feature_types", "missing", "callbacks", "early_stopping_rounds"}
 
 
 @dataclass(frozen=True)
@@ -39,12 +32,9 @@ class Model:
         """The prediction for each row of any data that has the features; classes come as text."""
         [reading] = split_options(options, ReadOptions)
         layout, given = self.layout, Data.model_construct(data=data, **vars(reading))
-        with (
-            scratch_session() as session,
-            given.opened(session, list(layout.kinds), layout.types) as extract,
-        ):
+        with scratch_session() as session, given.opened(session, list(layout.kinds), layout.types) as extract:
             rows = session.arrow("loop/inputs", layout=layout, relation=extract.relation, stored=False)
-        with _estimator_failures():
+        with estimator_failures():
             predicted = self.estimator.predict(self.inputs(pl.DataFrame(rows)))
         return pl.Series(
             layout.target, predicted if self.classes is None else np.take(self.classes, predicted)
@@ -67,7 +57,7 @@ class Model:
 
     def losses(self, rows: pl.DataFrame, loss: str) -> np.ndarray:
         inputs, truth = self.inputs(rows), self.targets(rows)
-        with _estimator_failures():
+        with estimator_failures():
             predicted = (self.estimator.predict_proba if loss == "log" else self.estimator.predict)(inputs)
         if loss == "log":
             given = np.where(truth < 0, 0, predicted[np.arange(len(truth)), truth].astype(float))
@@ -77,126 +67,8 @@ class Model:
         return np.abs(np.ravel(predicted) - truth) ** (2 if loss == "squared" else 1)
 
 
-class Learner:
-    """XGBoost, whose models are stored in its own format."""
-
-    description: str | None = None
-    problem: str | None = None
-    gives_odds = True
-
-    def __init__(self, task: Task) -> None:
-        require("sklearn", "loop")
-        self._xgboost = require("xgboost", "loop")
-        known = sorted(self._xgboost.XGBRegressor().get_params().keys() - _SET_BY_THE_LOOP)
-        for name in task.xgboost.keys() - known:
-            raise OptionError(f"In 'xgboost', there is no key {name!r}. {suggest(name, known)}")
-        objective = {"objective": "reg:absoluteerror"} if task.loss == "absolute" else {}
-        self._parameters = {**XGBOOST_DEFAULTS, **objective, "random_state": task.seed, **task.xgboost}
-
-    def check(self, problem: str, loss: str) -> None:
-        """Refuse what this learner cannot do."""
-        if self.problem not in (None, problem):
-            raise OptionError(f"The estimator is for {self.problem}, but problem is {problem!r}. Change one.")
-        if loss == "log" and not self.gives_odds:
-            raise OptionError("The log loss needs predict_proba, which the estimator lacks. Use 'zero-one'.")
-
-    def fit(self, rows: pl.DataFrame, layout: Layout, problem: str, earlier: Model | None = None) -> Model:
-        """With an `earlier` model, add trees to it; a new class makes that impossible."""
-        classes = _classes(rows, layout, problem)
-        earlier = earlier if earlier and earlier.classes == classes else None
-        encoding = ((earlier and earlier.encoding) or Encoding(layout.kinds, {})).extended(rows)
-        model = Model(self._unfitted(encoding, classes), layout, encoding, classes)
-        if len(rows) < FEW_ROWS and "n_jobs" not in self._parameters:
-            model.estimator.set_params(n_jobs=1)
-        with _estimator_failures():
-            start = earlier.estimator.get_booster() if earlier else None
-            model.estimator.fit(model.inputs(rows), model.targets(rows), xgb_model=start)
-        return model
-
-    def dump(self, model: Model) -> tuple[bytes | None, str | None]:
-        """The trees, and what they need to read a row."""
-        codebook = {"categories": model.encoding and model.encoding.categories, "classes": model.classes}
-        return bytes(model.estimator.get_booster().save_raw("ubj")), json.dumps(codebook)
-
-    def restore(self, layout: Layout, trees: bytes, codebook: str) -> Model:
-        stored = json.loads(codebook)
-        encoding = Encoding(layout.kinds, stored["categories"])
-        estimator = self._unfitted(encoding, stored["classes"])
-        with _estimator_failures():
-            estimator.load_model(bytearray(trees))
-        return Model(estimator, layout, encoding, stored["classes"])
-
-    def _unfitted(self, encoding: Encoding, classes: list[str] | None) -> Any:
-        kind = self._xgboost.XGBRegressor if classes is None else self._xgboost.XGBClassifier
-        types = ["c" if is_code else "q" for is_code in encoding.is_code]
-        return kind(**self._parameters, enable_categorical=True, feature_types=types)
-
-
-class EstimatorLearner(Learner):
-    """Any scikit-learn estimator. Its models are not stored, since only pickle could do that."""
-
-    def __init__(self, task: Task, estimator: Any, encode: bool | None) -> None:
-        self._base = require("sklearn.base", "loop")
-        if not isinstance(estimator, self._base.BaseEstimator) or not hasattr(estimator, "predict"):
-            raise OptionError(f"estimator is a {type(estimator).__name__}; expected one such as Ridge().")
-        if task.warm_start or task.xgboost:
-            raise OptionError("warm_start and xgboost are for the default model. Remove them, or estimator.")
-        self._estimator = self._base.clone(estimator)
-        parameters = self._estimator.get_params()
-        unseeded = [
-            name for name, value in parameters.items() if name.endswith("random_state") and value is None
-        ]
-        self._estimator.set_params(**dict.fromkeys(unseeded, task.seed))
-        picks_columns = any(hasattr(value, "transformers") for value in parameters.values())
-        self._encode = not picks_columns if encode is None else encode
-        self.problem = "classification" if self._base.is_classifier(estimator) else "regression"
-        self.gives_odds = hasattr(estimator, "predict_proba")
-        spelled = self._base.BaseEstimator.__repr__(estimator, N_CHAR_MAX=10**6)
-        self.description = re.sub(r" at 0x\w+|\s", "", spelled) + ("" if self._encode else ", not encoded")
-
-    def fit(self, rows: pl.DataFrame, layout: Layout, problem: str, earlier: Model | None = None) -> Model:
-        estimator = self._base.clone(self._estimator)
-        encoding = Encoding(layout.kinds, {}).extended(rows) if self._encode else None
-        estimator = _after_preparation(estimator, encoding) if encoding else estimator
-        model = Model(estimator, layout, encoding, _classes(rows, layout, problem))
-        with _estimator_failures():
-            estimator.fit(model.inputs(rows), model.targets(rows))
-        return model
-
-    def dump(self, model: Model) -> tuple[bytes | None, str | None]:
-        return None, None
-
-
-def _after_preparation(estimator: Any, encoding: Encoding) -> Any:
-    """Dense numbers from 0 to 1 without gaps, which every estimator takes."""
-    from sklearn.compose import make_column_transformer
-    from sklearn.impute import SimpleImputer
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
-
-    filled = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
-    indicators = OneHotEncoder(handle_unknown="ignore", max_categories=MAX_INDICATORS, sparse_output=False)
-    is_code = np.array(encoding.is_code)
-    steps = (make_pipeline(filled, MinMaxScaler()), ~is_code), (indicators, is_code)
-    return make_pipeline(make_column_transformer(*steps), estimator)
-
-
-def _classes(rows: pl.DataFrame, layout: Layout, problem: str) -> list[str] | None:
-    if problem == "regression":
-        return None
-    classes = rows.get_column(layout.target).unique().sort()
-    if len(classes) > MAX_CLASSES:
-        raise LimitError(
-            f"The target {layout.target!r} has {len(classes):,} classes; the limit is {MAX_CLASSES:,}. "
-            "If it is a quantity, set problem to 'regression'."
-        )
-    if len(classes) < 2:
-        raise DataError(f"Every training row has the class {classes[0]!r}; expected two classes or more.")
-    return classes.to_list()
-
-
 @contextmanager
-def _estimator_failures() -> Iterator[None]:
+def estimator_failures() -> Iterator[None]:
     try:
         yield
     except SqlsliceError:

@@ -13,7 +13,7 @@ from sqlslice import progress
 from sqlslice.database import Database
 from sqlslice.errors import DatabaseError, DataError, OptionError, suggest
 from sqlslice.loop.layout import Layout, choose_layout
-from sqlslice.loop.models import Learner
+from sqlslice.loop.learners import Learner
 from sqlslice.loop.task import LOSSES, PARTS, Task
 from sqlslice.store.session import Session
 from sqlslice.tailoring.columns import spelling
@@ -49,7 +49,7 @@ def set_up(db: Database, task: Task, learner: Learner) -> Setup:
     fixed = {key: getattr(task, key) for key in FIXED_KEYS} | {"estimator": learner.description}
     fixed = json.loads(json.dumps(fixed, default=str))
     with db.writing():
-        tables = [name for (name,) in db.session.rows("loop/tables")]
+        tables = [name for (name,) in db.session.rows("tailoring/tables")]
         if "loop_task" in tables:
             try:
                 return _resume(db.session, task, fixed)
@@ -70,10 +70,7 @@ def set_up(db: Database, task: Task, learner: Learner) -> Setup:
 
 def _start(session: Session, task: Task, learner: Learner) -> Setup:
     notes: list[str] = []
-    with (
-        _blamed_on("train"),
-        task.train.opened(session, [task.target]) as first,
-    ):
+    with _blamed_on("train"), task.train.opened(session, [task.target]) as first:
         layout = choose_layout(task, first.types, notes.append)
     _check_binned_columns(task, layout)
     session.run("loop/create_tables", layout=layout)
@@ -120,10 +117,7 @@ def _resume(session: Session, task: Task, fixed: dict[str, Any]) -> Setup:
 def _part(session: Session, task: Task, part: str, layout: Layout, notes: list[str]) -> Iterator[Any]:
     progress.report(f"Reading the {part} rows")
     data = getattr(task, part)
-    with (
-        _blamed_on(part),
-        data.opened(session, list(layout.types), layout.types) as extract,
-    ):
+    with _blamed_on(part), data.opened(session, list(layout.types), layout.types) as extract:
         notes += [f"{part}: {note}" for note in extract.notes]
         yield {"layout": layout, "relation": extract.relation, "found": extract.types}
 

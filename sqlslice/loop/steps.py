@@ -11,11 +11,13 @@ import polars as pl
 from sqlslice import progress, tailoring
 from sqlslice.database import Database, connect
 from sqlslice.errors import OptionError
-from sqlslice.loop.market import offers
-from sqlslice.loop.models import EstimatorLearner, Learner, Model
+from sqlslice.loop.learners import EstimatorLearner, Learner
+from sqlslice.loop.market import is_spent, offers
+from sqlslice.loop.models import Model
 from sqlslice.loop.records import Records, Round
 from sqlslice.loop.setup import set_up
-from sqlslice.loop.task import Task, read_task
+from sqlslice.loop.task import Task
+from sqlslice.loop.task_file import as_task
 from sqlslice.options import SearchOptions, split_options
 from sqlslice.result import Result
 from sqlslice.store.connection import MEMORY, Location
@@ -23,6 +25,10 @@ from sqlslice.tailoring import STRATEGIES, Preview, Purchase
 from sqlslice.tailoring.request import Request, amount
 
 Quotas = Mapping[str, int]
+
+
+def _lowest(*limits: float | None) -> float | None:
+    return min((limit for limit in limits if limit is not None), default=None)
 
 
 class _NothingDrawn(Exception):
@@ -43,9 +49,7 @@ class Loop:
         estimator: Any = None,
         encode: bool | None = None,
     ) -> None:
-        if not isinstance(task, Task | str | os.PathLike):
-            raise OptionError(f"task is a {type(task).__name__}; expected a Task or the path of a task file.")
-        self.task = task = task if isinstance(task, Task) else read_task(task)
+        self.task = task = as_task(task)
         self._learner = Learner(task) if estimator is None else EstimatorLearner(task, estimator, encode)
         with ExitStack() as resources:
             if not isinstance(database, Database):
@@ -74,10 +78,10 @@ class Loop:
     @property
     def allowance(self) -> float | None:
         """The most that the next purchase may cost."""
-        budget, limits = self.task.budget, [self.task.round_budget]
-        if budget is not None:
-            limits.append(max(float(amount("budget", budget) - self._records.spent()), 0.0))
-        return min((limit for limit in limits if limit is not None), default=None)
+        if self.task.budget is None:
+            return self.task.round_budget
+        left = float(amount("budget", self.task.budget) - self._records.spent())
+        return _lowest(self.task.round_budget, max(left, 0.0))
 
     def train(self) -> int:
         """Fit the next model, unless the latest has seen every training row. Returns its round."""
@@ -158,8 +162,7 @@ class Loop:
             latest = self._trained()
             if latest.bought:
                 return self._records.purchase(latest.number + 1)
-            limits = [self.allowance, None if budget is None else float(amount("budget", budget))]
-            limit = min((each for each in limits if each is not None), default=None)
+            limit = _lowest(self.allowance, None if budget is None else float(amount("budget", budget)))
             purchase = self._acquire(latest.number + 1, self._wanted(quotas), strategy, limit)
             if not purchase.draws["drawn"].sum():
                 raise _NothingDrawn
@@ -243,8 +246,7 @@ class Loop:
         purchase = self.buy()
         if purchase.draws["drawn"].sum():
             return None
-        allowance = self.allowance
-        if allowance is not None and allowance < min(seller.cost for seller in self.task.sources):
+        if is_spent(self.allowance, self.task.sources):
             return "The budget is spent. Raise it to go on."
         return " ".join(["Nothing more can be bought.", *purchase.notes])
 

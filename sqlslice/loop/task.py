@@ -1,7 +1,6 @@
-"""What a loop is to do: the task file, and the same from Python."""
+"""What a loop is to do: the keys of a task, each checked."""
 
 import os
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import fields, replace
@@ -12,12 +11,13 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from sqlslice import progress
 from sqlslice.errors import DataError, OptionError, suggest
+from sqlslice.ingest.names import find_column
 from sqlslice.options import DEFAULT_BINS, DataOptions, SearchOptions, split_options
 from sqlslice.readers import Extract, ReadOptions, open_data, without_password
 from sqlslice.store.session import Session
 from sqlslice.tailoring import Source
-from sqlslice.tailoring.columns import spelling
 from sqlslice.tailoring.request import MAX_WANTED, Request
+from sqlslice.tailoring.source import address_in
 
 PARTS = ("train", "validation", "test")
 LOSSES = {"regression": ("squared", "absolute"), "classification": ("log", "zero-one")}
@@ -76,7 +76,7 @@ class Data(Section):
 
     def without_address(self, text: str) -> str:
         """A connection string is never shown or stored, with its password or without."""
-        if address := _address(self.location):
+        if address := address_in(self.location):
             return text.replace(address, "its database").replace(without_password(address), "its database")
         return text
 
@@ -93,7 +93,7 @@ class Data(Section):
                     )
                     extract = stack.enter_context(reader)
                 for name in named:
-                    spelled(name, extract.types)
+                    find_column(name, extract.types, "which the task needs")
                 yield replace(extract, notes=list(map(self.without_address, extract.notes)))
         except DataError as error:
             raise DataError(self.without_address(str(error))) from None
@@ -176,7 +176,7 @@ class Task(Section):
     @field_validator("database", mode="before")
     @classmethod
     def _check_database(cls, given: Any) -> Any:
-        if _address(given):
+        if address_in(given):
             raise OptionError("there is a connection string; expected the path of a DuckDB file.")
         return given
 
@@ -196,46 +196,6 @@ class Task(Section):
         if twice := [name for name in names if names.count(name) > 1]:
             raise OptionError(f"two sources are named {twice[0]!r}. Give each a name of its own.")
         return self
-
-
-def read_task(path: str | os.PathLike[str]) -> Task:
-    """Read a TOML task file. Its paths are relative to it, and by default its database lies beside it."""
-    path = Path(path).expanduser()
-    try:
-        keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise OptionError(f"The task file {path} cannot be read: {error.strerror}. Check the path.") from None
-    except ValueError as error:
-        raise OptionError(f"{path} is not a TOML task file: {error}. Correct it.") from None
-    folder = path.absolute().parent
-    keys.setdefault("database", path.with_suffix(".duckdb").name)
-    for key in keys.keys() & {*PARTS, "sources", "database"}:
-        keys[key] = _anchored(keys[key], folder)
-    try:
-        return Task(**keys)
-    except OptionError as error:
-        raise OptionError(f"{path}: {error}") from None
-
-
-def _anchored(value: Any, folder: Path) -> Any:
-    if isinstance(value, list):
-        return [_anchored(each, folder) for each in value]
-    if isinstance(value, dict) and "data" in value:
-        return value | {"data": _anchored(value["data"], folder)}
-    if isinstance(value, str) and value and not _address(value):
-        return str(folder / Path(value).expanduser())
-    return value
-
-
-def spelled(name: str, found: dict[str, str]) -> str:
-    """A column's name as the data spells it."""
-    if own := spelling(name, found):
-        return own
-    raise DataError(f"There is no column {name!r}. {suggest(name, found)}")
-
-
-def _address(location: object) -> str | None:
-    return Source(location).address if isinstance(location, str) else None
 
 
 def _keys(source: Source, position: int) -> dict[str, Any]:

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 import duckdb
 
 from sqlslice.errors import DataError, OptionError
+from sqlslice.readers.conform import is_number
 from sqlslice.store.session import Session
 
 Types = dict[str, str]
 Columns = Mapping[str, str] | Sequence[str] | None
 
 RESERVED = "sqlslice_"
-_NUMBERS = ("INT", "INTEGER", "FLOAT", "DOUBLE", "DECIMAL")
 
 
 def required_types(columns: Columns, recorded: Types | None) -> dict[str, str | None] | None:
@@ -46,7 +46,7 @@ def common_type(session: Session, name: str, found: Sequence[Types]) -> str | No
     """A type that is not text if a source has one, and wide enough for the numbers of all sources."""
     kinds = list(dict.fromkeys(types[own] for types in found if (own := spelling(name, types))))
     kinds = [kind for kind in kinds if kind != "VARCHAR"] or kinds
-    if len(kinds) > 1 and all(kind.split("(")[0].endswith(_NUMBERS) for kind in kinds):
+    if len(kinds) > 1 and all(is_number(kind) for kind in kinds):
         # DuckDB would settle for FLOAT, which loses digits of the others.
         kinds = ["DOUBLE" if kind == "FLOAT" else kind for kind in kinds]
         return session.types("tailoring/common_type", types=kinds)["common"]

@@ -63,9 +63,9 @@ class Receipt:
         )
 
     def purchase(self, kept: str) -> Purchase:
-        rows = self.session.arrow("tailoring/kept_in_order", relation=kept, columns=self.columns)
+        rows = self.session.frame("tailoring/kept_in_order", relation=kept, columns=self.columns)
         buyer = self.buyer
-        return Purchase(pl.DataFrame(rows), float(buyer.spent), buyer.draws(), buyer.unmet(), buyer.notes())
+        return Purchase(rows, float(buyer.spent), buyer.draws(), buyer.unmet(), buyer.notes())
 
     def _draws(self) -> pa.Table:
         batches = self.buyer.batches
@@ -86,7 +86,7 @@ class Receipt:
 class Ledger:
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._exists: bool = session.rows("tailoring/has_ledger")[0][0]
+        self._exists = ("purchases",) in session.rows("tailoring/tables")
 
     def history(self) -> History:
         if not self._exists:
@@ -115,14 +115,14 @@ class Ledger:
         heads = self._read("purchases", key)
         draws = self._read("purchase_sources", key).select("purchase_id", "key", *DRAWS)
         latest = dict(self._read("purchase_quotas", key)["quota", "missing"].iter_rows())
-        rows = self._session.arrow(
+        rows = self._session.frame(
             "tailoring/kept_in_order",
             relation=f"{self._session.schema}.bought_rows",
             columns=self._columns(),
             purchase_ids=heads["purchase_id"].to_list(),
         )
         return Purchase(
-            rows=pl.DataFrame(rows),
+            rows=rows,
             cost=float(
                 sum(amount("price", price) * drawn for price, drawn in draws["price", "drawn"].rows())
             ),

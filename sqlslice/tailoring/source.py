@@ -15,6 +15,11 @@ from sqlslice.tailoring.request import amount
 _ADDRESS = re.compile(r"://|\b(?:host|dbname|user|password)\s*=", re.IGNORECASE)
 
 
+def address_in(data: object) -> str | None:
+    """The data, if it is a connection string. That is never shown or stored."""
+    return data if isinstance(data, str) and _ADDRESS.search(data) else None
+
+
 class Source:
     """Rows for sale at `cost` each.
 
@@ -36,7 +41,7 @@ class Source:
         for option in options.keys() - known:
             choices = ["name", "cost", "id", "filterable", *known]
             raise OptionError(f"A source has no option {option!r}. {suggest(option, choices)}")
-        if name is not None and (not isinstance(name, str) or not name or _ADDRESS.search(name)):
+        if name is not None and (not isinstance(name, str) or not name or address_in(name)):
             raise OptionError(
                 "A source's name must be some text, such as 'vendor', and no connection string."
             )
@@ -55,13 +60,8 @@ class Source:
     def cost(self) -> float:
         return float(self.price)
 
-    @property
-    def address(self) -> str | None:
-        """The connection string, which is never shown or stored."""
-        return self.data if isinstance(self.data, str) and _ADDRESS.search(self.data) else None
-
     def _own_name(self) -> str | None:
-        is_path = isinstance(self.data, str | os.PathLike) and not self.address
+        is_path = isinstance(self.data, str | os.PathLike) and not address_in(self.data)
         parts = [str(self.data) if is_path else None, self.options.table]
         return None if self.options.query else ":".join(filter(None, parts)) or None
 
@@ -78,9 +78,9 @@ def blamed_on(source: Source, name: str) -> Iterator[None]:
         kind, reason = (
             (DataError, error.reason) if isinstance(error, StatementError) else (type(error), str(error))
         )
-        if source.address:
-            reason = reason.replace(source.address, "its address")
+        if address := address_in(source.data):
+            reason = reason.replace(address, "its address")
         raise kind(
             f"The source {name!r} cannot be used: {reason.rstrip('.')}. "
             "Nothing was paid in this call, and earlier purchases are kept."
-        ) from (None if source.address else error)
+        ) from (None if address else error)

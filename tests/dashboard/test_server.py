@@ -70,3 +70,8 @@ def test_the_command_refuses_what_is_no_database(tmp_path, capsys):
         assert main(["dashboard", str(tmp_path / name)]) == 2
         assert message in capsys.readouterr().err
     assert not (tmp_path / "none.duckdb").exists()
+
+
+def test_a_source_that_is_no_task_and_no_path():
+    with pytest.raises(sqlslice.OptionError, match="is a dict"):
+        Dashboard({"target": "y"})

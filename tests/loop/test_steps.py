@@ -203,3 +203,10 @@ def test_a_loop_whose_database_was_started_anew_stops(task, tmp_path):
         pytest.raises(sqlslice.DatabaseError, match="another loop"),
     ):
         old.train()
+
+
+def test_rows_with_a_duration_are_bought(task):
+    with Loop(
+        task(lambda rows: rows.with_columns(wait=pl.duration(hours=pl.col("z") * 9)), rounds=1)
+    ) as loop:
+        assert loop.run()["rows_bought"][1] > 0

@@ -98,3 +98,14 @@ def test_the_demo_helps_leaves_nothing_behind_and_can_be_written_out(tmp_path, m
         assert loop.next_step == "train"
     assert main(["loop", "--demo", "--write-task", "mine"]) == 2
     assert main(["loop"]) == 2
+
+
+def test_a_database_in_memory_is_no_file_beside_the_task(tmp_path):
+    (path := tmp_path / "task.toml").write_text('database = ":memory:"' + TASK)
+    assert str(read_task(path).database) == ":memory:"
+
+
+def test_a_task_file_in_another_encoding_is_told_how_to_be_saved(tmp_path):
+    (path := tmp_path / "task.toml").write_text(TASK, "utf-16")
+    with pytest.raises(sqlslice.OptionError, match="Save it as UTF-8"):
+        read_task(path)

@@ -166,3 +166,10 @@ def test_a_purchase_inside_a_larger_transaction_shares_its_fate(make, db):
         with database.writing():
             costs = [acquire(ALL, [Source(make(10))], db=database).cost for _ in range(2)]
         assert (costs, purchases(database).cost) == ([10, 0], 10)
+
+
+def test_durations_are_stored_as_they_are_and_handed_over_as_text(db):
+    waits = duckdb.sql("SELECT INTERVAL 2 DAY AS wait")
+    assert acquire(ALL, [Source(waits)], db=db).rows.rows() == purchases(db).rows.rows() == [("2 days",)]
+    with sqlslice.connect(db) as database:
+        assert database.sql("SELECT epoch(wait) FROM sqlslice.bought_rows").item() == 2 * 86_400

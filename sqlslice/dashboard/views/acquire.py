@@ -25,6 +25,7 @@ from sqlslice.dashboard.views.parts import (
     words,
 )
 from sqlslice.display.text import count, counted, share
+from sqlslice.loop.market import is_spent
 from sqlslice.loop.wording import money
 from sqlslice.tailoring import STRATEGIES, Purchase
 
@@ -126,7 +127,7 @@ def _order(desk: LoopDesk, progress: Progress, quotas: list[Row]) -> html.Div:
         "Spending limit": "none" if allowance is None else money(allowance),
     }
     listed = html.Dl([part for name, value in facts.items() for part in (html.Dt(name), html.Dd(value))])
-    if allowance is not None and allowance < min(seller.cost for seller in task.sources):
+    if is_spent(allowance, task.sources):
         return card(
             "Buy", "The budget is spent. Raise it in the task file, and start the dashboard again.", listed
         )
