@@ -47,8 +47,9 @@ def _checked(path: str) -> str:
             f"{path} is not read through Spark, which could misread its values without a word. {_FORMATS} "
             "Read it without Spark, or convert it to Parquet."
         )
-    if Path(path, "_delta_log").exists():
+    local = Path(os.path.expanduser(path))  # noqa: PTH111  Path's own raises for an unknown user.
+    if (local / "_delta_log").exists():
         raise DataError(
             f"{path} is a Delta table, whose files also hold deleted rows. Give its name with table instead."
         )
-    return unglobbed(as_uri(path)) if Path(path).exists() else path
+    return unglobbed(as_uri(path)) if local.exists() else path

@@ -163,6 +163,9 @@ def test_read_takes_typed_files_and_tables_only(spark, in_spark, recipe, tmp_pat
     recipe.rows(20).write_parquet(tmp_path / "rows[1].parquet", use_pyarrow=True)
     for name in ("rows.orc", "rows[1].parquet", "*.parquet"):
         assert sqlslice.spark.read("local[2]", Path(tmp_path, name)).count() == 20
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(tmp_path))
+        assert sqlslice.spark.read("local[2]", "~/rows.orc").count() == 20
     data.createOrReplaceTempView("predictions")
     assert sqlslice.spark.read(None, table="predictions").columns == data.columns
     (tmp_path / "lake" / "_delta_log").mkdir(parents=True)
