@@ -80,6 +80,9 @@ class Conditions:
             masks[place] = self.covered(codes, self.covers[conditions[place] - len(self.feature)])
         return masks
 
+    def rows_in(self, chunk: Binned, cover: Cover) -> Binned:
+        return chunk.take(np.flatnonzero(self.covered(chunk.codes, cover))) if cover else chunk
+
     def covered(self, codes: Array, cover: Cover) -> Array:
         mask = np.full(codes.shape[1], cover == EVERYWHERE)
         for predicates in cover:

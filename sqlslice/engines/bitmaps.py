@@ -52,8 +52,7 @@ class CountBits(Question[Array]):
         packed = bench.kept.get(self.tails_only)
         if packed and (packed[2] is None or packed[2].has(wanted)):
             return packed
-        if self.within:
-            chunk = chunk.take(np.flatnonzero(self.conditions.covered(chunk.codes, self.within)))
+        chunk = self.conditions.rows_in(chunk, self.within)
         units, unread_error = self.scale.units(chunk.errors), 0
         if self.tails_only:
             high = np.flatnonzero(units > self.scale.cut)

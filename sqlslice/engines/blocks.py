@@ -94,7 +94,7 @@ class Blocks:
                 slices = np.stack([prefix_of, slices[:, -1]], axis=1)
         tables["candidates"] = _numbered(slices)
         shape = {"level": slices.shape[1], "prefix_level": prefix_level, "words": self._bits.shape[2]}
-        result = bench.session.arrow("engines/count_bits", tables, weights=list(weights), **shape)
+        result = bench.session.numbers("engines/count_bits", tables, weights=list(weights), **shape)
         return scattered(result, len(slices))
 
     def _nonempty(self, conditions: Array) -> tuple[Array, Array, dict[str, Array]]:

@@ -1,28 +1,44 @@
 """The exact plan for all slices on a set of columns: group rows by those columns' codes."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from sqlslice.arrays import Array, arrow_lists, arrow_table
-from sqlslice.engines.bench import Bench, scattered
+from sqlslice.arrays import Array, arrow_lists, arrow_table, batches, to_arrow
+from sqlslice.engines.bench import ARRAY_GROUPS, Bench, scattered
 from sqlslice.engines.binned import EVERYWHERE, Binned, Conditions, Cover
+from sqlslice.engines.merging import Axes, Merged, merge_cubes
 from sqlslice.engines.rows import Question
 from sqlslice.engines.scale import ERROR, SQUARE, Scale, Summands
 
 CELL_MEASURES = SQUARE + 1
-_CUBES_PER_STATEMENT = 128
-# What one cube costs, in nanoseconds: a GROUP BY of its own is quick per row but must be planned.
-_PLANNING_COST, _GROUPED_ROW_COST, _JOINED_ROW_COST = 300_000, 3, 50
+_ROWS_PER_STATEMENT = 1 << 23
+_ROWS_PER_BATCH = 1 << 16
+# A merged cube pays while it has this many rows for each cell.
+_ROWS_PER_MERGED_CELL = 3
+# In nanoseconds. A join needs no preparation for each cube, but costs more per row.
+_CUBE_COST, _CELL_COST, _GROUPED_ROW_COST, _JOINED_ROW_COST = 45_000, 40, 4, 110
 
 
-def scan_cost(rows: int) -> float:
-    return min(_PLANNING_COST + _GROUPED_ROW_COST * rows, _JOINED_ROW_COST * rows)
+def scan_cost(rows: int, cells: Array) -> Array:
+    """What it costs to sum the rows into a cube, if it is one of many."""
+    sharing = np.clip(np.log2(_merged_cells(rows) / cells), 1, 4)
+    return np.minimum(_grouping_cost(rows / sharing, cells), _JOINED_ROW_COST * rows)
+
+
+def _grouping_cost(rows: Array | float, cells: Array | float) -> Array:
+    return np.add(_CUBE_COST + _GROUPED_ROW_COST * rows, _CELL_COST * cells)
+
+
+def _merged_cells(rows: int) -> int:
+    # A power of two, so that the chunks of a table share their merged cubes.
+    return min(1 << int(rows / _ROWS_PER_MERGED_CELL / 2).bit_length(), ARRAY_GROUPS)
 
 
 class Grid(NamedTuple):
@@ -39,87 +55,108 @@ class Grid(NamedTuple):
 
 @dataclass(frozen=True)
 class SumCells(Question[Array]):
-    """SIZE, ERROR and SQUARE for every cell of the grids, one grid after another."""
+    """SIZE, ERROR and SQUARE for every cell of some different grids, one grid after another."""
 
     conditions: Conditions
     scale: Scale
     grids: Sequence[Grid]
+    _merged: dict[tuple[Cover, int], list[Merged]] = field(default_factory=dict, init=False)
 
     def answer(self, chunk: Binned, bench: Bench) -> Array:
-        cells = sum(grid.cells for grid in self.grids)
-        covers = {grid.cover for grid in self.grids}
-        inside = {cover: self.conditions.covered(chunk.codes, cover) for cover in covers - {EVERYWHERE}}
-        if len(covers) == len(inside) == 1:
-            chunk = chunk.take(np.flatnonzero(inside.popitem()[1]))
-        if not len(chunk):
-            return np.zeros((CELL_MEASURES, cells), np.int64)
-        # Columns of the binned rows: one for each axis, one for each cover, and one that is always 1.
-        columns = [np.minimum(chunk.codes[feature], width - 1) for feature, width in self._axes]
-        columns += [mask.view(np.uint8) for mask in (*inside.values(), np.ones(len(chunk), bool))]
-        filters = {cover: len(self._axes) + place for place, cover in enumerate(inside)}
-        summands = Summands(self.scale, self.scale.units(chunk.errors), (ERROR, SQUARE))
-        evaluate = self._join if scan_cost(len(chunk)) == _JOINED_ROW_COST * len(chunk) else self._group
-        result = evaluate(columns, filters, summands, bench)
-        return summands.sums(scattered(result, cells))[:CELL_MEASURES]
+        cells = np.zeros((CELL_MEASURES, self._starts[-1]), np.int64)
+        if _grouping_cost(len(chunk), cells.shape[1] / len(self.grids)) < _JOINED_ROW_COST * len(chunk):
+            for cover in self._places:
+                if len(rows := self.conditions.rows_in(chunk, cover)):
+                    self._group(rows, cover, cells, bench)
+        elif len(chunk):
+            self._join(chunk, cells, bench)
+        return cells
 
     def merge(self, first: Array, second: Array) -> Array:
         return first + second
 
     @cached_property
-    def _axes(self) -> dict[tuple[int, int], int]:
-        axes = {axis for grid in self.grids for axis in zip(grid.features, grid.shape, strict=True)}
-        return {axis: place for place, axis in enumerate(sorted(axes))}
+    def _starts(self) -> list[int]:
+        return np.cumsum([0, *(grid.cells for grid in self.grids)]).tolist()
 
     @cached_property
-    def _addressing(self) -> list[tuple[int, list[tuple[int, int]]]]:
-        """For each grid, the number of its first cell, and the column and stride of each axis."""
-        addressing, first = [], 0
-        for grid in self.grids:
-            strides = [math.prod(grid.shape[place + 1 :]) for place in range(len(grid.shape))]
-            columns = [self._axes[axis] for axis in zip(grid.features, grid.shape, strict=True)]
-            addressing.append((first, list(zip(columns, strides, strict=True))))
-            first += grid.cells
-        return addressing
+    def _axes(self) -> dict[tuple[int, int], int]:
+        """A number for each feature and width."""
+        axes = {axis for grid in self.grids for axis in zip(grid.features, grid.shape, strict=True)}
+        return {axis: number for number, axis in enumerate(sorted(axes))}
 
-    def _group(
-        self, columns: list[Array], filters: dict[Cover, int], summands: Summands, bench: Bench
-    ) -> pa.Table:
-        rows = arrow_table(
-            {f"code_{place}": column for place, column in enumerate(columns[:-1])} | summands.columns
+    @cached_property
+    def _places(self) -> dict[Cover, dict[Axes, int]]:
+        """Each grid's place in the question, by its cover and axes."""
+        places: dict[Cover, dict[Axes, int]] = defaultdict(dict)
+        for place, (features, shape, cover) in enumerate(self.grids):
+            places[cover][tuple(map(self._axes.__getitem__, zip(features, shape, strict=True)))] = place
+        return places
+
+    def _binned(self, rows: Binned) -> tuple[list[Array], Summands]:
+        """The codes along each axis, and what is summed."""
+        codes = [np.minimum(rows.codes[feature], width - 1) for feature, width in self._axes]
+        return codes, Summands(self.scale, self.scale.units(rows.errors), (ERROR, SQUARE))
+
+    def _merge(self, cover: Cover, most_cells: int) -> list[Merged]:
+        if (cover, most_cells) not in self._merged:
+            cubes, widths = self._places[cover], [width for _, width in self._axes]
+            self._merged[cover, most_cells] = [
+                merged
+                for level in set(map(len, cubes))
+                for merged in merge_cubes([axes for axes in cubes if len(axes) == level], widths, most_cells)
+            ]
+        return self._merged[cover, most_cells]
+
+    def _group(self, rows: Binned, cover: Cover, cells: Array, bench: Bench) -> None:
+        cubes, (codes, summands) = self._merge(cover, _merged_cells(len(rows))), self._binned(rows)
+        weights = np.maximum([cube.cells / ARRAY_GROUPS for cube in cubes], len(rows) / _ROWS_PER_STATEMENT)
+        for batch in batches(weights, 1):
+            for cube, totals in zip(cubes[batch], _totals(cubes[batch], codes, summands, bench), strict=True):
+                for axes, margin in zip(cube.parts, cube.margins(totals), strict=True):
+                    place = self._places[cover][axes]
+                    summands.fill(cells[:, self._starts[place] : self._starts[place + 1]], margin)
+
+    def _join(self, chunk: Binned, cells: Array, bench: Bench) -> None:
+        codes, summands = self._binned(chunk)
+        # After the axes, the binned rows have a column for each cover, which is 1 inside it.
+        inside = [self.conditions.covered(chunk.codes, cover).view(np.uint8) for cover in self._places]
+        level = max(len(grid.shape) for grid in self.grids)
+        cubes = np.array(
+            [
+                [self._starts[place], len(codes) + number, *axes, *[0] * (level - len(axes))]
+                + [math.prod(self.grids[place].shape[at + 1 :]) * (at < len(axes)) for at in range(level)]
+                for number, places in enumerate(self._places.values())
+                for axes, place in places.items()
+            ]
         )
-        cubes = [
-            (*address, filters.get(grid.cover))
-            for grid, address in zip(self.grids, self._addressing, strict=True)
+        names = [
+            "first_cell",
+            "cover",
+            *(f"{name}_{at}" for name in ("column", "stride") for at in range(level)),
         ]
-        with (
-            bench.optimizing(),
-            bench.session.temporary("store/select", {"chunk": rows}, relation="chunk") as binned,
-        ):
-            return pa.concat_tables(
-                bench.session.arrow(
-                    "engines/group_cells",
-                    binned=binned,
-                    cubes=cubes[start : start + _CUBES_PER_STATEMENT],
-                    summands=list(summands.columns),
-                )
-                for start in range(0, len(cubes), _CUBES_PER_STATEMENT)
-            )
-
-    def _join(
-        self, columns: list[Array], filters: dict[Cover, int], summands: Summands, bench: Bench
-    ) -> pa.Table:
-        level, always = max(len(grid.shape) for grid in self.grids), len(columns) - 1
-        axes = np.array(
-            [[*axes, *[(always, 0)] * (level - len(axes))] for _, axes in self._addressing], np.int64
-        )
-        cubes = {
-            "first_cell": np.array([first for first, _ in self._addressing]),
-            "cover": np.array([filters.get(grid.cover, always) for grid in self.grids]) + 1,
-            **{f"column_{place}": axes[:, place, 0] + 1 for place in range(level)},
-            **{f"stride_{place}": axes[:, place, 1] for place in range(level)},
+        lists = arrow_lists(np.stack(codes + inside, axis=1))
+        tables = {
+            "binned": arrow_table(summands.columns).append_column("codes", lists),
+            "cubes": arrow_table(dict(zip(names, cubes.T, strict=True))),
         }
-        binned = arrow_table(summands.columns).append_column("codes", arrow_lists(np.stack(columns, axis=1)))
-        tables = {"binned": binned, "cubes": arrow_table(cubes)}
-        return bench.session.arrow(
-            "engines/join_cells", tables, level=level, covers=bool(filters), summands=list(summands.columns)
-        )
+        terms = {"level": level, "covers": any(self._places), "summands": list(summands.columns)}
+        cell, *totals = bench.session.numbers("engines/join_cells", tables, **terms)
+        cells[:, cell] = summands.sums(np.stack(totals))[:CELL_MEASURES]
+
+
+def _totals(cubes: list[Merged], codes: list[Array], summands: Summands, bench: Bench) -> Iterator[Array]:
+    """The rows and summands in each cell of each cube. One statement reads the rows once for each cube."""
+    starts = np.cumsum([0, *(cube.cells for cube in cubes)]).tolist()
+    number_type = np.uint16 if starts[-1] <= ARRAY_GROUPS else np.uint32
+    summed, stacked = [to_arrow(column) for column in summands.columns.values()], []
+    for cube, start in zip(cubes, starts, strict=False):
+        cell: Array = codes[cube.axes[0]].astype(number_type)
+        for axis, width in zip(cube.axes[1:], cube.shape[1:], strict=True):
+            cell *= width
+            cell += codes[axis]
+        cell += start
+        stacked.append(pa.record_batch([to_arrow(cell), *summed], ["cell", *summands.columns]))
+    binned = pa.Table.from_batches(pa.Table.from_batches(stacked).to_batches(_ROWS_PER_BATCH))
+    result = bench.session.numbers("engines/group_cells", {"binned": binned}, summands=list(summands.columns))
+    return iter(np.split(scattered(result, starts[-1]), starts[1:-1], axis=1))

@@ -2,7 +2,7 @@
 
 import pickle
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, reduce
 from typing import IO
@@ -21,6 +21,22 @@ def rows_per_chunk(types: Mapping[str, str], chunk_bytes: int) -> int:
     # Beside its values, a row has codes, bits, its error in several forms and a place in the sort order.
     row_bytes = 64 + sum(Column(name, kind).bytes_per_value + 6 for name, kind in types.items())
     return max(chunk_bytes // row_bytes, 2048)
+
+
+def in_chunks(batches: Iterable[pa.RecordBatch], most_rows: int) -> Iterator[pa.Table]:
+    """Batches of any size as chunks that are nearly full, because each chunk has a fixed cost."""
+    held: list[pa.RecordBatch] = []
+    rows = 0
+    for batch in batches:
+        for start in range(0, len(batch), most_rows):
+            piece = batch.slice(start, most_rows)
+            if rows + len(piece) > most_rows:
+                yield pa.Table.from_batches(held)
+                held, rows = [], 0
+            held.append(piece)
+            rows += len(piece)
+    if held:
+        yield pa.Table.from_batches(held)
 
 
 class LocalRows:
@@ -77,12 +93,13 @@ class LocalRows:
             yield self._whole(columns), 0
             return
         first_row = 0
-        for batch in self._session.batches(
+        batches = self._session.batches(
             "store/select", self._chunk_rows, columns=_named(columns), **self._source
-        ):
+        )
+        for chunk in in_chunks(batches, self._chunk_rows):
             progress.report("Reading rows", first_row / len(self))
-            yield pa.Table.from_batches([batch]), first_row
-            first_row += len(batch)
+            yield chunk, first_row
+            first_row += len(chunk)
 
     def _whole(self, columns: list[str]) -> pa.Table:
         if unread := [column for column in dict.fromkeys(columns) if column not in self._columns]:

@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from sqlslice.arrays import Array, arrow_table, to_numpy
+from sqlslice.arrays import Array, arrow_table
 from sqlslice.engines.bench import Bench, scattered
 from sqlslice.engines.binned import Binned, Conditions
 from sqlslice.engines.rows import Question
@@ -54,11 +54,11 @@ class SumPatterns(Question[tuple[Array, Array]]):
             {"word": word, "pattern": patterns[word, rows], "raw_error": errors, **summands.columns}
         )
         bits = min(len(slices), SLICES_PER_PATTERN)
-        result = bench.session.arrow(
+        *result, peak = bench.session.numbers(
             "engines/sum_patterns", {"members": members}, bits=bits, summands=list(summands.columns)
         )
-        peaks[to_numpy(result["id"])] = to_numpy(result["peak"])
-        return summands.sums(scattered(result.drop_columns("peak"), len(slices))), peaks
+        peaks[result[0]] = peak
+        return summands.sums(scattered(result, len(slices))), peaks
 
     def _patterns(self, chunk: Binned, slices: Array) -> Array:
         """Words × rows, with a bit for each slice that holds the row."""

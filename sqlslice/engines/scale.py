@@ -92,9 +92,14 @@ class Summands:
     def sums(self, totals: Array) -> Array:
         """A sums array from the row counts and the totals of `columns`."""
         sums = no_sums(totals.shape[1])
-        sums[SIZE] = totals[0]
-        if self._ends is None:
-            sums[self._measures] = totals[1:]
-        else:
-            sums[self._measures] = self._ends @ np.stack([totals[0] - totals[1], totals[1]])
+        self.fill(sums, totals)
         return sums
+
+    def fill(self, sums: Array, totals: Array) -> None:
+        sums[SIZE] = totals[0]
+        for place, measure in enumerate(self._measures):
+            if self._ends is None:
+                sums[measure] = totals[place + 1]
+            else:
+                low, high = self._ends[place]
+                sums[measure] = low * totals[0] + (high - low) * totals[1]

@@ -1,8 +1,9 @@
 """What a cube's cells say about the slices on its columns."""
 
-import math
-from collections.abc import Iterator, Sequence
+import operator
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,12 +14,13 @@ from sqlslice.engines.packing import most_classes
 from sqlslice.engines.scale import ERROR, LOW_TAIL, SLACK, no_sums
 
 MAX_CELLS = 1 << 20
-_SLAB_SLICES = 1 << 18
 
 
 def cube_cost(rows: int, cells: Array, combinations: Array | int = 0) -> Array:
     """In nanoseconds, as all costs."""
-    return np.where(cells <= MAX_CELLS, scan_cost(rows) + 200_000 + 30 * cells + 6 * combinations, np.inf)
+    return np.where(
+        cells <= MAX_CELLS, scan_cost(rows, cells) + 30_000 + 30 * cells + 6 * combinations, np.inf
+    )
 
 
 def counting_cost(rows: int, error_classes: int, candidates: Array) -> Array:
@@ -36,50 +38,38 @@ class Cube:
         self.unsaved: list[Array] = []  # changes that the database does not have yet
 
     def tells_apart(self, codes: Sequence[int]) -> bool:
-        return all(needed <= width for needed, width in zip(codes, self.grid.shape, strict=True))
+        return all(map(operator.le, codes, self.grid.shape))
 
     def add(self, cells: Array) -> None:
         self.cells += cells.reshape(self.cells.shape)
         self.unsaved.append(cells)
-        self.__dict__.pop("_running", None)
-
-    def sums(self, slices: Array, predicates: Predicates) -> Array:
-        """Exact sums: each is the signed total of the running sums at the corners of the slice's box."""
-        corners, signs = np.zeros((1, len(slices)), np.intp), np.ones(1, np.int64)
-        for column, width in zip(slices.T, self.grid.shape, strict=True):
-            ends = np.stack([np.minimum(predicates.high[column] + 1, width), predicates.low[column]])
-            corners = (corners[:, None] * (width + 1) + ends).reshape(-1, len(slices))
-            signs = np.outer(signs, [1, -1]).ravel()
-        sums = no_sums(len(slices))
-        sums[:CELL_MEASURES] = signs @ self._running.take(corners, axis=1)
-        sums[LOW_TAIL:SLACK] = sums[ERROR]
-        return sums
-
-    def expand(self, members: Sequence[Array]) -> Iterator[tuple[int, Array]]:
-        """Float sums for every combination of predicates, in slabs along the first axis, with their start.
-
-        Each matrix of `members` has a row of 0 and 1 over the codes for each predicate, and then a row of
-        ones. So the last place along an axis holds the parents that lack that axis.
-        """
-        first, *others = members
-        cells = self.cells.astype(first.dtype).reshape(CELL_MEASURES, first.shape[1], -1)
-        step = max(_SLAB_SLICES // math.prod(map(len, others)), 1)
-        for start in range(0, len(first) - 1, step):
-            rows = np.vstack([first[:-1][start : start + step], first[-1:]])
-            # Stacks of small products: a large one would wake BLAS's threads, which DuckDB's compete with.
-            sums, expanded = rows @ cells, 1
-            for matrix in reversed(others):
-                if expanded == 1:
-                    sums = sums.reshape(CELL_MEASURES * len(rows), -1, matrix.shape[1]) @ matrix.T
-                else:
-                    sums = matrix @ sums.reshape(-1, matrix.shape[1], expanded)
-                expanded *= len(matrix)
-            yield start, sums.reshape(CELL_MEASURES, len(rows), *map(len, others))
+        self.__dict__.pop("running", None)
 
     @cached_property
-    def _running(self) -> Array:
+    def running(self) -> Array:
+        """Each cell's total of the cells before it along all axes, in a grid that is wider by one."""
         running = np.zeros((CELL_MEASURES, *(width + 1 for width in self.grid.shape)), np.int64)
         running[(slice(None), *[slice(1, None)] * len(self.grid.shape))] = self.cells
         for axis in range(1, running.ndim):
             running.cumsum(axis, out=running)
         return running.reshape(CELL_MEASURES, -1)
+
+
+def slice_sums(cubes: Sequence[Cube], counts: Array, slices: Array, predicates: Predicates) -> Array:
+    """Exact sums of slices that come cube by cube, so many of each.
+
+    A slice is a box of cells, and its sums are a signed total of the running sums at its corners.
+    """
+    widths = np.array([cube.grid.shape for cube in cubes], np.int32).repeat(counts, axis=0)
+    corners = np.zeros((1, len(slices)), np.intp)
+    for column, width in zip(slices.T, widths.T, strict=True):
+        ends = np.stack([np.minimum(predicates.high[column] + 1, width), predicates.low[column]])
+        corners = (corners * (width + 1) + ends[:, None]).reshape(-1, len(slices))
+    totals, starts = np.empty((CELL_MEASURES, *corners.shape), np.int64), np.append(0, counts.cumsum())
+    for cube, (start, end) in zip(cubes, pairwise(starts.tolist()), strict=True):
+        totals[..., start:end] = cube.running.take(corners[:, start:end], axis=1)
+    while half := totals.shape[1] // 2:
+        totals = totals[:, :half] - totals[:, half:]
+    sums = no_sums(len(slices))
+    sums[:CELL_MEASURES], sums[LOW_TAIL:SLACK] = totals[:, 0], totals[ERROR, 0]
+    return sums

@@ -15,7 +15,7 @@ from sqlslice.engines.rows import Question
 from sqlslice.engines.scale import ERROR, SIZE, SLACK, SQUARE
 from sqlslice.search.cube import Cube, counting_cost, cube_cost, packing_cost
 from sqlslice.search.lattice import UNKNOWN_SIZE, Lattice
-from sqlslice.search.slices import Slices, as_tuples, levels_of, stack
+from sqlslice.search.slices import ColumnSets, Slices, as_tuples, levels_of, stack
 
 # Puts a question to some rows.
 Ask = Callable[[Question[Any]], Any]
@@ -38,6 +38,7 @@ class Evaluator:
         self.lattice, self.ask = lattice, ask
         self._squares = squares
         self._conditions = Conditions(lattice.predicates)
+        self._least_widths = [0 if f.kind == "category" else f.other + 1 for f in lattice.predicates.features]
 
     def without_rows(self) -> "Evaluator":
         return Evaluator(self.lattice, _refuse, self._squares)
@@ -102,11 +103,7 @@ class Evaluator:
 
     def grid(self, features: tuple[int, ...], codes: Sequence[int], cover: Cover = EVERYWHERE) -> Grid:
         """A grid that tells these codes apart, and for ordered features all codes."""
-        described = [self.lattice.predicates.features[feature] for feature in features]
-        widths = (
-            needed if f.kind == "category" else f.other + 1
-            for f, needed in zip(described, codes, strict=True)
-        )
+        widths = map(max, codes, map(self._least_widths.__getitem__, features))
         return Grid(features, tuple(widths), cover)
 
     def within(self, predicates: Array, cover: Cover, covers: Sequence[Cover]) -> Array:
@@ -119,21 +116,18 @@ class Evaluator:
     def _plan(self, predicates: Array, cover: Cover) -> tuple[list[Grid], Array]:
         """The cubes that pay, and the slices that they leave."""
         catalog, rows, levels = self.lattice.predicates, self.lattice.rows, levels_of(predicates)
-        grids, members = [], []
+        grids, set_of = list[Grid](), np.empty(len(predicates), int)
         for level in np.unique(levels).tolist():
             places = np.flatnonzero(levels == level)
-            for features, codes, chosen in self.lattice.column_sets(predicates[places, :level]):
-                grids.append(self.grid(features, codes, cover))
-                members.append(places[chosen])
+            sets = ColumnSets.of(predicates[places, :level], catalog)
+            set_of[places[sets.order]] = len(grids) + np.arange(len(sets.counts)).repeat(sets.counts)
+            grids += [self.grid(*needed, cover) for needed in zip(sets.features, sets.codes, strict=True)]
         # Single bins will be packed for the next level anyway, but ranges may never be.
         is_range = (catalog.low != catalog.high)[predicates[:, 0]] & (levels == 1)
-        work = np.where(is_range, _RANGE_PACKING, 1)
+        work = np.bincount(set_of, np.where(is_range, _RANGE_PACKING, 1))
         as_cubes = cube_cost(rows, np.array([grid.cells for grid in grids], float))
-        singly = counting_cost(
-            rows, self.lattice.error_classes, np.array([work[places].sum() for places in members])
-        )
+        singly = counting_cost(rows, self.lattice.error_classes, work)
         pays = as_cubes < singly
         if cover and (as_cubes - singly)[~pays].sum() < packing_cost(rows, len(np.unique(predicates))):
             pays[:] = True
-        left = [places for places, by_cube in zip(members, pays, strict=True) if not by_cube]
-        return list(compress(grids, pays)), predicates[np.concatenate([np.empty(0, int), *left])]
+        return list(compress(grids, pays)), predicates[~pays[set_of]]

@@ -5,18 +5,19 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sqlslice.arrays import Array, groups, locate, row_keys, unique_rows
+from sqlslice.arrays import Array, batches, groups, locate, row_keys
 from sqlslice.bins.predicates import NONE, Predicates
 from sqlslice.engines.binned import EVERYWHERE, Binned, Cover, Slice
 from sqlslice.engines.cubes import Grid
 from sqlslice.engines.scale import ERROR, SIZE, SLACK, SQUARE, Scale, no_sums
-from sqlslice.search.cube import Cube
-from sqlslice.search.slices import Slices, levels_of
+from sqlslice.search.cube import Cube, slice_sums
+from sqlslice.search.slices import ColumnSets, Slices, levels_of
 
 WHOLE_TABLE: Slice = ()
 # The size of a slice that was ruled out by its errors alone. No delta can make it positive.
 UNKNOWN_SIZE = -(1 << 60)
 _MOST_PER_USED = 1.5
+_CORNERS_AT_ONCE = 1 << 20
 
 
 class Level:
@@ -139,13 +140,9 @@ class Lattice:
             sums[:, places], known[places] = stored.sums, found
             if self.cubes and level:
                 inexact = places[~found | (stored.sums[SLACK] > 0)]
-                for features, codes, members in self.column_sets(predicates[inexact, :level]):
-                    if cube := self.cube(cover, features, codes):
-                        chosen = inexact[members]
-                        sums[:, chosen], known[chosen] = (
-                            cube.sums(predicates[chosen, :level], self.predicates),
-                            True,
-                        )
+                for part in batches(np.full(len(inexact), 2**level), _CORNERS_AT_ONCE):
+                    chosen, cube_sums = self._from_cubes(predicates[inexact[part], :level], cover)
+                    sums[:, inexact[part][chosen]], known[inexact[part][chosen]] = cube_sums, True
         return sums, known
 
     def exact(self, predicates: Array, cover: Cover = EVERYWHERE) -> tuple[Array, Array]:
@@ -153,12 +150,14 @@ class Lattice:
         sums, known = self.known(predicates, cover)
         return sums, known & (sums[SLACK] == 0)
 
-    def column_sets(self, predicates: Array) -> Iterator[tuple[tuple[int, ...], list[int], Array]]:
-        """Slices of one level by their features: those, the codes needed of each, and the slices' places."""
-        sets, inverse = unique_rows(self.predicates.feature[predicates], len(self.predicates.features))
-        codes = self.predicates.codes_needed[predicates]
-        for features, members in zip(sets.tolist(), groups(inverse, len(sets)), strict=True):
-            yield tuple(features), codes[members].max(axis=0).tolist(), members
+    def _from_cubes(self, predicates: Array, cover: Cover) -> tuple[Array, Array]:
+        """The places and sums of those slices of one level that lie in a stored cube."""
+        sets = ColumnSets.of(predicates, self.predicates)
+        cubes = [self.cube(cover, *needed) for needed in zip(sets.features, sets.codes, strict=True)]
+        if not (stored := np.array([cube is not None for cube in cubes])).any():
+            return sets.order[:0], no_sums(0)
+        places, counts = sets.order[stored.repeat(sets.counts)], sets.counts[stored]
+        return places, slice_sums(list(filter(None, cubes)), counts, predicates[places], self.predicates)
 
     def peak(self, predicates: Slice, sums: Array) -> float | None:
         """A slice's largest error if it is stored, or if its sums prove that it is the largest of all."""

@@ -206,28 +206,25 @@ class LevelSearch:
         return matter
 
     def _from_cubes(self, plan: Plan, stats: LevelStats) -> None:
-        expander, held = Expander(plan.axes, self._lattice.predicates, self._judge.rows), 0
-        missing = plan.missing
-        if self._mode.approximate:
-            stats.pruned_p4, missing = sum(map(plan.combinations, missing)), []
-        for done, cube in enumerate(itertools.chain(plan.stored, self._evaluator.cubes(missing))):
+        expander = Expander(plan.axes, self._lattice.predicates, self._judge.rows)
+        missing, done = [] if self._mode.approximate else plan.missing, 0
+        stats.reused += plan.combinations([cube.grid for cube in plan.stored])
+        stats.evaluated += plan.combinations(missing)
+        stats.pruned_p4 += plan.combinations(plan.missing[len(missing) :])
+        for stack in expander.stacks(itertools.chain(plan.stored, self._evaluator.cubes(missing))):
             progress.report(f"Searching level {stats.level}", done / (len(plan.stored) + len(missing)))
-            valid_before = stats.valid
-            for slab in expander.slabs(cube):
+            done, valid_before = done + len(stack), stats.valid
+            for slab in expander.slabs(stack):
                 contenders = slab.contenders(self._pool)
                 self._pool.offer(contenders)
                 if stats.level < self._depth and not self._overflowed:
                     self._measured.append(slab.extendable(self._judge, self._pool.threshold))
-                    held += len(self._measured[-1])
                     stats.valid += len(self._measured[-1])
-                    self._overflowed = held * _FRONTIER_WEIGHT > plan.limit
+                    self._overflowed = stats.valid * _FRONTIER_WEIGHT > plan.limit
                 else:
                     stats.valid += len(contenders)
-            if done < len(plan.stored):
-                stats.reused += plan.combinations(cube.grid)
-            else:
-                stats.evaluated += plan.combinations(cube.grid)
-                if self._mode.stores or stats.valid > valid_before:
+            if self._mode.stores or stats.valid > valid_before:
+                for cube in stack:
                     self._lattice.put_cube(cube)
 
     def _stop_before(self, level: int, candidates: int) -> None:

@@ -39,8 +39,8 @@ class Plan:
     candidates: Iterable[tuple[Array, Array]] = ()  # in batches, with their parents' places
     work: int = 0
 
-    def combinations(self, grid: Grid) -> int:
-        return math.prod(len(self.axes[feature]) for feature in grid.features)
+    def combinations(self, grids: Iterable[Grid]) -> int:
+        return sum(math.prod(len(self.axes[feature]) for feature in grid.features) for grid in grids)
 
     def charge(self, work: int) -> None:
         self.work += work

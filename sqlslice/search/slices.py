@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sqlslice.arrays import Array
-from sqlslice.bins.predicates import NONE
+from sqlslice.arrays import Array, row_keys
+from sqlslice.bins.predicates import NONE, Predicates
 from sqlslice.engines.binned import Slice
 from sqlslice.engines.scale import no_sums
 
@@ -38,6 +38,25 @@ class Slices:
             return Slices(self.predicates[chosen], self.sums[:, chosen])
         places = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
         return Slices(self.predicates.take(places, axis=0), self.sums.take(places, axis=1))
+
+
+class ColumnSets(NamedTuple):
+    """Slices of one level, grouped by their features."""
+
+    features: list[tuple[int, ...]]
+    codes: list[list[int]]  # how many a cube must tell apart along each feature
+    counts: Array
+    order: Array  # the slices' places, set by set
+
+    @classmethod
+    def of(cls, slices: Array, predicates: Predicates) -> "ColumnSets":
+        features = predicates.feature[slices]
+        keys = row_keys(features, len(predicates.features))
+        order = keys.argsort()
+        starts = np.flatnonzero(np.append(True, keys[order[1:]] != keys[order[:-1]]))
+        codes = np.maximum.reduceat(predicates.codes_needed[slices[order]], starts)
+        sets = list(map(tuple, features[order[starts]].tolist()))
+        return cls(sets, codes.tolist(), np.diff(starts, append=len(slices)), order)
 
 
 def stack(parts: Sequence[Array], least_level: int = 0) -> Array:

@@ -11,6 +11,7 @@ import duckdb
 import polars as pl
 import pyarrow as pa
 
+from sqlslice.arrays import Array
 from sqlslice.errors import DatabaseError, LimitError, SqlsliceError
 from sqlslice.store.templates import render
 
@@ -93,6 +94,11 @@ class Session:
     def arrow(self, step: str, tables: Tables | None = None, /, **values: object) -> pa.Table:
         with self._statement(step, tables, values) as sql:
             return self.connection.sql(sql).to_arrow_table()
+
+    def numbers(self, step: str, tables: Tables | None = None, /, **values: object) -> list[Array]:
+        """The columns of a result without NULLs. The statement is planned once, where `arrow` needs twice."""
+        with self._statement(step, tables, values) as sql:
+            return list(self.connection.execute(sql).fetchnumpy().values())
 
     def frame(
         self, step: str, as_text: Callable[[str], object] = _BEYOND_POLARS.search, /, **values: object
