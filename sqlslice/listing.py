@@ -149,7 +149,6 @@ def _hidden_slice(findings: Findings, slices: pl.DataFrame, spread: Array, hypot
     alpha = judge.options.alpha
     return [
         f"At alpha {alpha} a slice needs at least {(1 - alpha) / alpha:.1%} of all error to score above 0. "
-        "That hides "
-        f"a slice of {sums[SIZE, 0]:,} rows with {lift:.1f} times the mean error: raise alpha toward 1 to "
-        "see it."
+        f"That hides a slice of {sums[SIZE, 0]:,} rows with {lift:.1f} times the mean error: raise alpha "
+        "toward 1 to see it."
     ]

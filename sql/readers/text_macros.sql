@@ -23,6 +23,8 @@
     {%- set columns = source.types | map("identifier") | list -%}
     {%- set first = columns[0] ~ "::VARCHAR" -%}
     {%- if not source.padded -%} NULL::VARCHAR
+    {%- elif source.is_list -%}
+    CASE WHEN coalesce(trim({{ first }}), '') = '' THEN 'empty row' WHEN {{ is_footer(first) }} THEN 'footer row' END
     {%- elif columns | length == 1 -%} CASE WHEN {{ is_footer(first) }} THEN 'footer row' END
     {%- else -%}
     CASE WHEN {{ first }} BETWEEN 'G' AND 'u'

@@ -64,8 +64,7 @@ def total_errors(rows: Rows, error: str, options: DataOptions) -> ErrorTotals:
         first = rows.survey(_FirstUnusable(error, options.roles))
         raise DataError(
             f"{totals.unusable:,} of {totals.rows:,} rows have an error that is NULL, negative, infinite or "
-            "not a "
-            f"number; the first is {first}. Every error must be a finite number of at least 0: correct "
-            "these rows, or leave them out with filter."
+            f"not a number; the first is {first}. Every error must be a finite number of at least 0: "
+            "correct these rows, or leave them out with filter."
         )
     return totals

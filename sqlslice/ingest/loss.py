@@ -143,8 +143,7 @@ class _Classes:
         if len(classes) > 2 and options.positive is None and (scored or name != "zero-one"):
             raise DataError(
                 f"The {name} loss of {self.prediction.name!r} needs two classes, but {self.label.name!r} "
-                "holds "
-                f"{self.labels}. Name one class with positive, or choose another loss."
+                f"holds {self.labels}. Name one class with positive, or choose another loss."
             )
         if name == "log" and not self.predictions.within_unit:
             raise DataError(

@@ -40,7 +40,6 @@ def respell(options: DataOptions, columns: Iterable[str]) -> DataOptions:
     if len(set(respelled.roles)) < len(respelled.roles):
         raise OptionError(
             f"One column is named twice in {respelled.roles}; expected a column of its own for each of "
-            "error, "
-            "label, prediction and id."
+            "error, label, prediction and id."
         )
     return respelled

@@ -79,6 +79,7 @@ def _typed(request: Request, source: Source) -> tuple[Source, ReadOptions]:
         return source, request.settled()
     from sqlslice.readers.inference import infer_types  # typed formats do without it
 
+    source.is_list = len(source.types) == 1 and request.spelling(*source.types) in request.named
     return infer_types(request, source, columns)
 
 

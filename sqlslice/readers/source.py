@@ -34,6 +34,7 @@ class Source:
     costly: bool = False
     on_disk: bool = False  # any connection can read the relation
     padded: bool = False  # may hold empty rows, footers, repeated headers and spaces around text
+    is_list: bool = False  # its only column is one that the user named, so a blank is no missing value
     semicolons: bool = False  # a hint that the decimal mark may be a comma
     parsed_as: Callable[[Mapping[str, str]], str] | None = None  # the relation, with these types for its text
     is_clean: Callable[[Mapping[str, str], str], bool] | None = None  # see clean_lines.is_clean

@@ -63,10 +63,10 @@ class Pool:
         self._parts, self._sure_scores = [], np.empty(0)
         self.offer(slices)
 
-    def best_first(self) -> Slices:
+    def slices(self) -> Slices:
         self._trim()
-        slices = Slices.join(self._parts)
-        return slices[np.argsort(-self.judge.best_score(slices.sums))]
+        self._parts = [Slices.join(self._parts)]
+        return self._parts[0]
 
     def _count(self, sums: Array) -> None:
         self._sure_scores = np.append(self._sure_scores, self.judge.worst_score(sums))

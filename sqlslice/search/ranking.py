@@ -37,7 +37,8 @@ class Ranking:
 
     def __init__(self, evaluator: Evaluator, judge: Judge, pool: Pool) -> None:
         self._evaluator, self._lattice, self._judge = evaluator, evaluator.lattice, judge
-        self._slices, self._threshold, self._margin = pool.best_first(), pool.threshold, pool.judge.margin
+        slices, self._threshold, self._margin = pool.slices(), pool.threshold, pool.judge.margin
+        self._slices = slices[np.argsort(-judge.best_score(slices.sums))]
         self._best = rank_key(judge.best_score(self._slices.sums))
         self._worst = rank_key(judge.worst_score(self._slices.sums))
 

@@ -102,7 +102,7 @@ def _fill_pool(evaluator: Evaluator, judge: Judge, capacity: int, mode: Mode) ->
 
 def _refine(pool: Pool, evaluator: Evaluator) -> None:
     """If very many slices are within their bounds of the list, narrow those bounds all at once."""
-    lattice, judge, slices = evaluator.lattice, pool.judge, pool.best_first()
+    lattice, judge, slices = evaluator.lattice, pool.judge, pool.slices()
     loose = slices.predicates[slices.sums[SLACK] > _LOOSE * slices.sums[ERROR]]
     if len(loose) * judge.rows < _REFINED_WORK or len(loose) < 4 * SLICES_PER_PATTERN:
         return

@@ -47,7 +47,7 @@ def ask(
 
 
 def scan_of(bench: Bench, types: Mapping[str, str], condition: str | None = None) -> tasks.Scan:
-    [(time_zone,)] = bench.session.rows("engines/current_settings", names=["TimeZone"])
+    [(time_zone,)] = bench.session.rows("spark/time_zone")
     return tasks.Scan(list(types), condition, rows_per_chunk(types, tasks.CHUNK_BYTES), time_zone)
 
 

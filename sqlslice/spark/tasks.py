@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from sqlslice.engines.bench import Bench
 from sqlslice.engines.binned import Encoder
-from sqlslice.engines.local import select_columns
+from sqlslice.engines.local import in_chunks, select_columns
 from sqlslice.engines.rows import Question, Survey
 from sqlslice.errors import SqlsliceError
 from sqlslice.store.connection import open_session
@@ -45,18 +45,7 @@ class Scan:
 
     def chunks(self, batches: Batches) -> Iterator[pa.Table]:
         worker_bench().session.run("store/settings", settings={"TimeZone": self.time_zone})
-        held: list[pa.RecordBatch] = []
-        rows = 0
-        for batch in batches:
-            for start in range(0, len(batch), self.chunk_rows):
-                piece = batch.slice(start, self.chunk_rows)
-                if rows + len(piece) > self.chunk_rows:
-                    yield pa.Table.from_batches(held).rename_columns(self.names)
-                    held, rows = [], 0
-                held.append(piece)
-                rows += len(piece)
-        if held:
-            yield pa.Table.from_batches(held).rename_columns(self.names)
+        return (chunk.rename_columns(self.names) for chunk in in_chunks(batches, self.chunk_rows))
 
     def select(self, batches: Batches, columns: list[str]) -> Iterator[pa.Table]:
         """The values of SQL expressions, in chunks that are not empty."""

@@ -255,3 +255,8 @@ def test_bad_options(options):
 )
 def test_a_title_above_a_list_of_ids(read, write, above):
     assert read(write(above + "ID\n17\n42\n43\n"), named=["id"]).columns == {"id": [17, 42, 43]}
+
+
+@pytest.mark.parametrize("text", ["id\n17\n42\n\n\n", "id\n\n17\n \n42", 'ID\r\n17\r\n""\r\n42\r\n'])
+def test_blank_lines_in_a_list_of_ids(read, write, text):
+    assert read(write(text), named=["id"]).columns == {"id": [17, 42]}

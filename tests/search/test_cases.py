@@ -79,8 +79,8 @@ def test_row_order_threads_and_chunks_change_nothing(seed):
     ("kinds", "rows", "statement"),
     [
         (["sparse"] * 9 + ["flag"], 30_000, "bit_count"),
-        (["number"] * 3, 15_000, "one GROUP BY per cube"),
-        (["number"] * 3, 900, "CROSS JOIN cubes"),
+        (["number"] * 3, 15_000, "FROM binned\nGROUP BY cell"),
+        (["number"] * 3, 300, "CROSS JOIN cubes"),
     ],
 )
 def test_each_plan_equals_brute_force(kinds, rows, statement, distinct, errors, caplog):
