@@ -11,7 +11,7 @@ import click
 from sqlslice.cli.command import Command
 from sqlslice.cli.options import Connection, Format, format_option
 from sqlslice.cli.output import tell
-from sqlslice.cli.working import watched
+from sqlslice.cli.working import progress_shown, statements_shown, watched
 from sqlslice.display.text import visible
 from sqlslice.errors import OptionError
 
@@ -43,11 +43,12 @@ def loop(
             raise OptionError("--write-task writes the demo's task. Give it with --demo, and no task file.")
         tell(f"Wrote the task and its data. Run it with: sqlslice loop {visible(write_demo(write_task))}")
         return
-    with _task_file(task, demo) as path, watched(connection):
+    with _task_file(task, demo) as path, statements_shown(connection):
         plan = read_task(path)
         with connect(db or str(plan.database), **connection) as database:
-            running = Loop(plan, database)
-            loop_output.run_aloud(running)
+            with progress_shown(connection):
+                running = Loop(plan, database)
+            loop_output.run_aloud(running, connection)
             loop_output.outcome(running, format)
             tell(f"\n{visible(running.stopped)}")
     if demo:

@@ -4,19 +4,25 @@ from rich.text import Text
 
 from sqlslice.cli import formats
 from sqlslice.cli.layout import LAST_RESORT, Column, Row, print_parts, table
-from sqlslice.cli.options import Format
+from sqlslice.cli.options import Connection, Format
 from sqlslice.cli.output import tell, tell_notes
 from sqlslice.cli.tables import SLICE, field
+from sqlslice.cli.working import progress_shown
 from sqlslice.display.text import count, counted, number
 from sqlslice.loop import Loop
 from sqlslice.loop.wording import change, money, trends
 
 
-def run_aloud(running: Loop) -> None:
+def run_aloud(running: Loop, connection: Connection) -> None:
     tell_notes(running.notes)
     if running.round is not None:
         tell(f"Resuming at round {running.round}.")
-    for step in running.steps():
+    steps = running.steps()
+    while True:
+        with progress_shown(connection):
+            step = next(steps, None)
+        if step is None:
+            return
         if step == "find":
             latest, found = running.rounds().row(-1, named=True), len(running.db.result().slices)
             tell(

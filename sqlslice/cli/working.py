@@ -54,24 +54,24 @@ def created(path: str, connection: Connection) -> Iterator["sqlslice.Database"]:
 @contextmanager
 def watched(connection: Connection) -> Iterator[None]:
     """Show on standard error what the block is doing."""
+    with statements_shown(connection), progress_shown(connection):
+        yield
+
+
+@contextmanager
+def progress_shown(connection: Connection) -> Iterator[None]:
+    """The block must print nothing, or its lines would run into the bar."""
     with ExitStack() as stack:
-        if connection.shows_sql:
-            stack.enter_context(_statements_shown())
-        elif sys.stderr.isatty():
+        if sys.stderr.isatty() and not connection.shows_sql:
             stack.enter_context(progress.watch(stack.enter_context(_Bar()).update))
         yield
 
 
-class _Statements(logging.StreamHandler):
-    def format(self, record: logging.LogRecord) -> str:
-        return visible_lines(record.getMessage().strip()) + "\n;"
-
-    def handleError(self, record: logging.LogRecord) -> None:
-        """A closed pipe is no reason to stop the work, or to print a traceback."""
-
-
 @contextmanager
-def _statements_shown() -> Iterator[None]:
+def statements_shown(connection: Connection) -> Iterator[None]:
+    if not connection.shows_sql:
+        yield
+        return
     log, handler = logging.getLogger("sqlslice.sql"), _Statements(sys.stderr)
     level = log.level
     log.addHandler(handler)
@@ -81,6 +81,14 @@ def _statements_shown() -> Iterator[None]:
     finally:
         log.removeHandler(handler)
         log.setLevel(level)
+
+
+class _Statements(logging.StreamHandler):
+    def format(self, record: logging.LogRecord) -> str:
+        return visible_lines(record.getMessage().strip()) + "\n;"
+
+    def handleError(self, record: logging.LogRecord) -> None:
+        """A closed pipe is no reason to stop the work, or to print a traceback."""
 
 
 class _Bar:

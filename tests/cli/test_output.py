@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import sys
 
 import duckdb
@@ -51,6 +52,22 @@ def test_spare_columns_go_before_a_predicate_is_wrapped(run, rows, monkeypatch):
         "rows.parquet"
     )
     assert "city = 'Oslo and the towns around it'" in run(FIND).out
+
+
+def test_the_progress_bar_is_gone_while_the_loop_prints(run, rows, monkeypatch, tmp_path):
+    for place, part in enumerate(("train", "validation", "test", "pool")):
+        rows.gather_every(4, place).write_parquet(f"{part}.parquet")
+    parts = "".join(f'{part} = "{part}.parquet"\n' for part in ("train", "validation", "test"))
+    source = 'sources = [{ name = "pool", data = "pool.parquet" }]'
+    (tmp_path / "task.toml").write_text(f'target = "loss"\nid = "id"\nrounds = 1\n{parts}{source}')
+    monkeypatch.setattr("sqlslice.cli.working._PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    ending = run("loop task.toml")
+    hidden_cursor = re.findall(r"\x1b\[\?25l.*?\x1b\[\?25h", ending.err, re.DOTALL)
+    assert "Round 0: 300 training rows" in ending.err
+    assert "loss by round" in ending.out
+    assert hidden_cursor and not any("training rows, validation" in bar for bar in hidden_cursor)
 
 
 def test_unconfirmed_slices_stand_apart(run, rows):
