@@ -28,7 +28,7 @@ _CUBE_COST, _CELL_COST, _GROUPED_ROW_COST, _JOINED_ROW_COST = 45_000, 40, 4, 110
 
 def scan_cost(rows: int, cells: Array) -> Array:
     """What it costs to sum the rows into a cube, if it is one of many."""
-    sharing = np.clip(np.log2(_merged_cells(rows) / cells), 1, 4)
+    sharing = np.clip(np.log2(_merged_cells(rows) / cells) / 2, 1, 3)
     return np.minimum(_grouping_cost(rows / sharing, cells), _JOINED_ROW_COST * rows)
 
 

@@ -9,26 +9,8 @@ import numpy as np
 
 from sqlslice.arrays import Array
 from sqlslice.bins.predicates import Predicates
-from sqlslice.engines.cubes import CELL_MEASURES, Grid, scan_cost
-from sqlslice.engines.packing import most_classes
+from sqlslice.engines.cubes import CELL_MEASURES, Grid
 from sqlslice.engines.scale import ERROR, LOW_TAIL, SLACK, no_sums
-
-MAX_CELLS = 1 << 20
-
-
-def cube_cost(rows: int, cells: Array, combinations: Array | int = 0) -> Array:
-    """In nanoseconds, as all costs."""
-    return np.where(
-        cells <= MAX_CELLS, scan_cost(rows, cells) + 30_000 + 30 * cells + 6 * combinations, np.inf
-    )
-
-
-def counting_cost(rows: int, error_classes: int, candidates: Array) -> Array:
-    return candidates * (400 + rows / 50 + 50 * min(error_classes, most_classes(rows)))
-
-
-def packing_cost(rows: int, predicates: int) -> float:
-    return 4_000_000 + rows * (30 + predicates / 3)
 
 
 class Cube:

@@ -13,7 +13,8 @@ from sqlslice.engines.cubes import Grid, SumCells
 from sqlslice.engines.patterns import SLICES_PER_PATTERN, SumPatterns
 from sqlslice.engines.rows import Question
 from sqlslice.engines.scale import ERROR, SIZE, SLACK, SQUARE
-from sqlslice.search.cube import Cube, counting_cost, cube_cost, packing_cost
+from sqlslice.search.costs import cubes_pay
+from sqlslice.search.cube import Cube
 from sqlslice.search.lattice import UNKNOWN_SIZE, Lattice
 from sqlslice.search.slices import ColumnSets, Slices, as_tuples, levels_of, stack
 
@@ -115,7 +116,7 @@ class Evaluator:
 
     def _plan(self, predicates: Array, cover: Cover) -> tuple[list[Grid], Array]:
         """The cubes that pay, and the slices that they leave."""
-        catalog, rows, levels = self.lattice.predicates, self.lattice.rows, levels_of(predicates)
+        catalog, levels = self.lattice.predicates, levels_of(predicates)
         grids, set_of = list[Grid](), np.empty(len(predicates), int)
         for level in np.unique(levels).tolist():
             places = np.flatnonzero(levels == level)
@@ -125,9 +126,6 @@ class Evaluator:
         # Single bins will be packed for the next level anyway, but ranges may never be.
         is_range = (catalog.low != catalog.high)[predicates[:, 0]] & (levels == 1)
         work = np.bincount(set_of, np.where(is_range, _RANGE_PACKING, 1))
-        as_cubes = cube_cost(rows, np.array([grid.cells for grid in grids], float))
-        singly = counting_cost(rows, self.lattice.error_classes, work)
-        pays = as_cubes < singly
-        if cover and (as_cubes - singly)[~pays].sum() < packing_cost(rows, len(np.unique(predicates))):
-            pays[:] = True
+        unpacked = len(np.unique(predicates)) if cover or is_range.any() else 0
+        pays = cubes_pay(self.lattice, np.array([grid.cells for grid in grids], float), 0, work, unpacked)
         return list(compress(grids, pays)), predicates[~pays[set_of]]

@@ -9,7 +9,8 @@ import numpy as np
 from sqlslice.arrays import Array, batches, groups, locate, row_keys, unique_rows
 from sqlslice.engines.binned import EVERYWHERE
 from sqlslice.engines.cubes import Grid
-from sqlslice.search.cube import Cube, counting_cost, cube_cost
+from sqlslice.search.costs import cubes_pay
+from sqlslice.search.cube import Cube
 from sqlslice.search.evaluator import Evaluator
 from sqlslice.search.frontier import Frontier
 
@@ -87,9 +88,9 @@ def _choose_cubes(plan: Plan, evaluator: Evaluator, sets: Array, pairs: Array) -
     widths = np.array(evaluator.grid(tuple(range(features)), codes.tolist()).shape, float)
     combinations = np.array([len(axis) for axis in plan.axes], float)[sets].prod(axis=1)
     cells = widths[sets].prod(axis=1)
-    pays = cube_cost(lattice.rows, cells, combinations) < counting_cost(
-        lattice.rows, lattice.error_classes, pairs
-    )
+    alive = np.concatenate(plan.axes)
+    has_ranges = (lattice.predicates.low != lattice.predicates.high)[alive].any()
+    pays = cubes_pay(lattice, cells, combinations, pairs, len(alive) if has_ranges else 0)
     # A set that was evaluated slice by slice stays so, unless it has far more candidates now.
     pays[pays] = pairs[pays] > _STICKINESS * lattice.level(EVERYWHERE, sets.shape[1]).count_by(
         sets[pays], lattice.predicates
