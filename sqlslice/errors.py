@@ -1,4 +1,4 @@
-"""Every failure that a user can cause."""
+"""Every failure that a user can cause, and the words that messages share."""
 
 import difflib
 import importlib
@@ -28,6 +28,10 @@ class LimitError(SqlsliceError):
 
 class MissingExtraError(SqlsliceError, ImportError):
     """An optional part of sqlslice is not installed."""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def suggest(name: str, choices: Iterable[str]) -> str:

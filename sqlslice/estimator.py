@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from sqlslice.arrays import Array
+from sqlslice.arrays import Array, to_arrow, to_numpy
 from sqlslice.database import Database, connect
 from sqlslice.errors import DataError, OptionError, require
 from sqlslice.result import Result
@@ -202,6 +202,9 @@ def _encode(values: Array, codes: dict[Any, int], grow: bool) -> Array:
             ) from error
         places = dict(zip(places, range(len(places)), strict=True))
         distinct, inverse = list(places), np.fromiter(map(places.__getitem__, values), np.intp, len(values))
+    elif values.dtype.kind in "iu" and values.dtype.isnative:
+        hashed = to_arrow(values).dictionary_encode()
+        distinct, inverse = hashed.dictionary.to_pylist(), to_numpy(hashed.indices)
     else:
         unique, inverse = np.unique(values, return_inverse=True)
         distinct = list(unique) if unique.dtype.kind in "mM" else unique.tolist()

@@ -1,5 +1,6 @@
 """What each SQL type is to the search: text, or keys that numpy can order."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -135,3 +136,12 @@ def tally(keys: Array) -> tuple[Array, Array]:
         return span[counts > 0], counts[counts > 0]
     values, counts = np.unique(keys, return_counts=True)
     return values + values.dtype.type(0), counts  # adding zero turns -0.0 into 0.0
+
+
+def bin_numbers(keys: Array, borders: Iterable[Any]) -> Array:
+    """How many of at most 255 borders each key has reached."""
+    # A few comparisons in vector registers beat a binary search, and take borders beyond the type.
+    numbers = np.zeros(len(keys), np.uint8)
+    for border in borders:
+        numbers += (keys >= border).view(np.uint8)
+    return numbers

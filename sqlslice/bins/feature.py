@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlslice.arrays import Array, locate, to_numpy
-from sqlslice.bins.columns import Column, dense_offsets, keys_of
+from sqlslice.bins.columns import Column, bin_numbers, dense_offsets, keys_of
 
 MISSING = 0
 Kind = Literal["category", "value", "range"]
@@ -80,15 +80,8 @@ class Feature:
 
     def _key_codes(self, keys: Array) -> Array:
         if self.kind == "range":
-            return self._bin_codes(keys)
+            return bin_numbers(keys, self.points) + 1
         points = np.array(self.points, keys.dtype)
         order = points.argsort()
         places, found = locate(points[order], keys)
         return np.where(found, np.append(order, 0)[places] + 1, self.other)
-
-    def _bin_codes(self, keys: Array) -> Array:
-        # A few comparisons in vector registers beat a binary search, and take borders beyond the type.
-        codes = np.ones(len(keys), np.uint8)
-        for border in self.points:
-            codes += (keys >= border).view(np.uint8)
-        return codes

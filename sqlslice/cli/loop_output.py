@@ -8,7 +8,8 @@ from sqlslice.cli.options import Connection, Format
 from sqlslice.cli.output import tell, tell_notes
 from sqlslice.cli.tables import SLICE, field
 from sqlslice.cli.working import progress_shown
-from sqlslice.display.text import count, counted, number
+from sqlslice.display.text import count, number
+from sqlslice.errors import counted
 from sqlslice.loop import Loop
 from sqlslice.loop.wording import change, money, trends
 

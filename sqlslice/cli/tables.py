@@ -11,7 +11,8 @@ from sqlslice.cli.formats import flattened
 from sqlslice.cli.layout import LAST_RESORT, Column, Row, print_parts, table
 from sqlslice.cli.output import tell
 from sqlslice.display.slices import LIFT_LEGEND, UNCONFIRMED, WITHOUT_LEGEND, by_confidence, headline
-from sqlslice.display.text import chance, count, counted, number, predicate_lines, share, times
+from sqlslice.display.text import chance, count, number, predicate_lines, share, times
+from sqlslice.errors import counted
 
 if TYPE_CHECKING:
     from sqlslice.compare import Check

@@ -12,8 +12,7 @@ from sqlslice import progress
 from sqlslice.compare.measure import lift, measure
 from sqlslice.compare.other_data import open_other
 from sqlslice.display.slices import extent, plain_list
-from sqlslice.display.text import counted
-from sqlslice.errors import DataError, OptionError
+from sqlslice.errors import DataError, OptionError, counted
 from sqlslice.result import Result
 from sqlslice.state.dataset import Dataset
 from sqlslice.store.session import Session, StatementError

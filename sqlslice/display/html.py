@@ -5,6 +5,7 @@ from functools import cache
 import jinja2
 
 from sqlslice.display import slices, text
+from sqlslice.errors import counted
 
 
 @cache
@@ -16,7 +17,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = (text.visible, text.count, text.counted, text.number, text.times, text.share, text.chance)
+    filters = (text.visible, text.count, counted, text.number, text.times, text.share, text.chance)
     environment.filters.update({function.__name__: function for function in filters})
     environment.globals.update(
         headline=slices.headline,

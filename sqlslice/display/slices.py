@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING, Any, Protocol
 
-from sqlslice.display.text import counted, number, share, times, visible
+from sqlslice.display.text import number, share, times, visible
+from sqlslice.errors import counted
 
 if TYPE_CHECKING:
     import polars as pl

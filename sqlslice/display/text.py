@@ -25,10 +25,6 @@ def count(value: int | None) -> str:
     return ABSENT if value is None else f"{value:,}"
 
 
-def counted(value: int, noun: str) -> str:
-    return f"{value:,} {noun}{'' if value == 1 else 's'}"
-
-
 def number(value: float | None) -> str:
     """Three digits, or all those before the point while they are few."""
     if value is None:

@@ -15,6 +15,7 @@ _MANY_CONDITIONS = 400
 _SLAB_VALUES = 1 << 18
 _SORTED_ROWS = 4096
 _DROPPED_BITS = 16
+_SAMPLED_ROWS = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -86,8 +87,13 @@ def _error_classes(units: Array) -> Array:
     if (is_high := two_valued(units)) is not None:
         return is_high
     heights = (units - units.min()).astype(np.float32)
-    ordered = np.sort(heights)
+    # A sample stands for most rows, but the few highest errors have the widest gaps and so all count.
+    stride = len(units) // _SAMPLED_ROWS + 1
+    sample = np.sort(heights[::stride])
+    sample = sample[: len(sample) - len(sample) // 128]
+    ordered = np.append(sample, np.sort(heights[heights > sample[-1]]))
     gaps = np.diff(ordered)
+    gaps[: len(sample) - 1] *= stride
     if np.count_nonzero(gaps) < _PURE_CLASSES and len(borders := np.unique(units)[1:]) < _PURE_CLASSES:
         return borders.searchsorted(units, "right").astype(np.uint8)
     # Rows times width is the same in every class if each spans the same sum of root gaps.

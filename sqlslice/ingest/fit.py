@@ -14,7 +14,7 @@ from sqlslice.engines.rows import Rows, Survey
 from sqlslice.errors import DataError, OptionError
 from sqlslice.ingest.borders import given_borders, quantile_borders, width_borders
 from sqlslice.ingest.categories import Categories
-from sqlslice.ingest.histogram import Histogram, Split, without_empty_buckets
+from sqlslice.ingest.histogram import Histogram, Split
 from sqlslice.options import DEFAULT_BINS, DataOptions, SearchOptions
 
 
@@ -165,9 +165,12 @@ def _sharpen(profiles: dict[Column, Any], options: DataOptions, rows: Rows) -> N
         }
         if not (pending := [column for column in pending if len(coarse[column])]):
             return
-        cuts = [profiles[column].histogram.cuts(coarse[column]) for column in pending]
-        for column, histogram in zip(pending, rows.survey(Split(pending, cuts)), strict=True):
-            profiles[column] = _Spread(without_empty_buckets(histogram), profiles[column].finite_ends)
+        ends = [
+            (profiles[c].histogram.low[coarse[c]], profiles[c].histogram.high[coarse[c]]) for c in pending
+        ]
+        for column, parts in zip(pending, rows.survey(Split(pending, ends)), strict=True):
+            spread = profiles[column]
+            profiles[column] = _Spread(spread.histogram.with_split(coarse[column], parts), spread.finite_ends)
 
 
 def _ordered_feature(column: Column, spread: _Spread, options: DataOptions) -> Feature:

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from sqlslice.arrays import Array, in_threads
-from sqlslice.bins.columns import Column, keys_of, tally
+from sqlslice.bins.columns import Column, bin_numbers, keys_of, tally
 from sqlslice.engines.rows import Survey
 
 _LISTED_VALUES = 4096
-_CUTS = 16384
+_SPLIT_BITS = 14
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,11 @@ class Histogram:
     @classmethod
     def of(cls, keys: Array, whole: bool) -> "Histogram":
         """If the keys are not the whole column and are too many to list, one bucket takes them all."""
+        if not whole and len(keys) > 4 * _LISTED_VALUES:
+            head = cls.of(keys[: 4 * _LISTED_VALUES], whole)
+            # Sorting all keys could only show a repeat, which matters for whole numbers alone.
+            if head.low[0] < head.high[0] and (head.repeats or keys.dtype.kind == "f"):
+                return cls(keys.min(keepdims=True), keys.max(keepdims=True), np.array([len(keys)]))
         values, counts = tally(keys)
         histogram = cls(values, values, counts, len(values) < len(keys))
         return histogram if whole or len(values) <= _LISTED_VALUES else histogram._lumped()
@@ -47,17 +52,14 @@ class Histogram:
         buckets = np.unique(self.quantile_buckets(bins))
         return buckets[self.low[buckets] != self.high[buckets]]
 
-    def cuts(self, buckets: Array) -> Array:
-        """Keys at which to split these buckets further, leaving the others as they are."""
-        shares = np.linspace(0, 1, _CUTS // len(buckets), endpoint=False)
-        cuts = [self.low, self.high[buckets]]
-        for low, high in zip(self.low[buckets], self.high[buckets], strict=True):
-            if self.low.dtype.kind == "f":
-                inside = np.nan_to_num(low) * (1 - shares) + np.nan_to_num(high) * shares
-            else:
-                inside = (shares * (int(high) - int(low))).astype(np.uint64) + low.astype(np.uint64)
-            cuts.append(inside.astype(self.low.dtype).clip(low, high))
-        return np.unique(np.concatenate(cuts))
+    def with_split(self, buckets: Array, parts: "Histogram") -> "Histogram":
+        """These buckets replaced by those of their parts that hold a row."""
+        low, high, counts = (
+            np.append(np.delete(own, buckets), new[parts.counts > 0])
+            for own, new in zip(self._arrays, parts._arrays, strict=True)
+        )
+        order, zero = low.argsort(), low.dtype.type(0)  # adding zero turns -0.0 into 0.0
+        return Histogram(low[order] + zero, high[order] + zero, counts[order])
 
     @property
     def _arrays(self) -> tuple[Array, Array, Array]:
@@ -73,31 +75,41 @@ class Histogram:
 
 
 class Split(Survey[list[Histogram]]):
-    """Histograms with a bucket from each cut to the next. The keys of an empty bucket mean nothing."""
+    """Splits some buckets of each column into equal parts by the bits of their keys, without sorting."""
 
-    def __init__(self, columns: list[Column], cuts: list[Array]) -> None:
+    def __init__(self, columns: list[Column], buckets: list[tuple[Array, Array]]) -> None:
         self.columns = [column.sql for column in columns]
-        self._cuts = cuts
+        self._buckets = buckets  # their least and greatest keys
 
     def answer(self, chunk: pa.Table, first_row: int, threads: int) -> list[Histogram]:
         def split(place: int) -> Histogram:
-            keys, cuts = np.sort(keys_of(chunk.column(place))[0]), self._cuts[place]
-            starts = np.append(keys.searchsorted(cuts), len(keys))
-            keys = np.append(keys, cuts[:1]) + keys.dtype.type(0)
-            return Histogram(keys[starts[:-1]], keys[starts[1:] - 1], np.diff(starts))
+            return _parts(keys_of(chunk.column(place))[0], *self._buckets[place])
 
-        return in_threads(split, range(len(self._cuts)), len(chunk), threads)
+        return in_threads(split, range(len(self._buckets)), len(chunk), threads)
 
     def merge(self, first: list[Histogram], second: list[Histogram]) -> list[Histogram]:
-        return [self._merge(a, b) for a, b in zip(first, second, strict=True)]
-
-    @staticmethod
-    def _merge(a: Histogram, b: Histogram) -> Histogram:
-        low = np.where((a.counts == 0) | ((b.counts > 0) & (b.low < a.low)), b.low, a.low)
-        high = np.where((a.counts == 0) | ((b.counts > 0) & (b.high > a.high)), b.high, a.high)
-        return Histogram(low, high, a.counts + b.counts)
+        return [
+            Histogram(np.minimum(a.low, b.low), np.maximum(a.high, b.high), a.counts + b.counts)
+            for a, b in zip(first, second, strict=True)
+        ]
 
 
-def without_empty_buckets(histogram: Histogram) -> Histogram:
-    filled = histogram.counts > 0
-    return Histogram(histogram.low[filled], histogram.high[filled], histogram.counts[filled])
+def _parts(keys: Array, low: Array, high: Array) -> Histogram:
+    bucket = bin_numbers(keys, low[1:])
+    inside = np.flatnonzero((keys >= low[0]) & (keys <= high.take(bucket)))
+    keys, bucket = keys.take(inside), bucket.take(inside).astype(np.intp)
+    first, each = _ordinals(low), (1 << _SPLIT_BITS) // len(low)
+    steps = (_ordinals(high) - first) // np.uint64(each) + np.uint64(1)
+    part = ((_ordinals(keys) - first.take(bucket)) // steps.take(bucket)).view(np.int64) + bucket * each
+    parts = Histogram(high.repeat(each), low.repeat(each), np.bincount(part, minlength=len(low) * each))
+    np.minimum.at(parts.low, part, keys)
+    np.maximum.at(parts.high, part, keys)
+    return parts
+
+
+def _ordinals(keys: Array) -> Array:
+    """Unsigned numbers whose differences count the possible keys between two keys."""
+    if keys.dtype.kind != "f":
+        return keys.astype(np.uint64)
+    bits = np.add(keys, 0, dtype=float).view(np.int64)
+    return (bits ^ ((bits >> 63) & (2**63 - 1))).view(np.uint64)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 
 from sqlslice.bins.columns import Column, keys_of
@@ -32,6 +33,10 @@ class Values(NamedTuple):
     some: frozenset[Any]  # all of its values, unless there are more than _LISTED_VALUES
     whole: bool
     within_unit: bool
+
+    @property
+    def are_words(self) -> bool:
+        return bool(self.some) and pl.Series(list(self.some)).cast(pl.Float64, strict=False).is_null().all()
 
     def __str__(self) -> str:
         shown = [
@@ -65,8 +70,11 @@ class _ListValues(Survey[list[Values]]):
             return Values(
                 frozenset(column.unique().drop_null()[: _LISTED_VALUES + 1].to_pylist()), True, False
             )
-        values = np.unique(keys_of(column)[0])
-        whole, within_unit = (values == np.floor(values)).all(), ((values >= 0) & (values <= 1)).all()
+        keys = keys_of(column)[0]
+        values = np.unique(keys[: 8 * _LISTED_VALUES])
+        if len(values) <= _LISTED_VALUES:  # else there is no need to sort them all
+            values = np.unique(keys)
+        whole, within_unit = (keys == np.floor(keys)).all(), ((keys >= 0) & (keys <= 1)).all()
         return Values(frozenset(values[: _LISTED_VALUES + 1].tolist()), bool(whole), bool(within_unit))
 
 
@@ -89,6 +97,11 @@ def choose_loss(
     if name in ("squared", "absolute"):
         _require_numbers(label, "label")
         _require_numbers(prediction, "prediction")
+        if predictions.are_words:
+            raise DataError(
+                f"The {name} loss needs numbers, but the prediction {prediction.name!r} holds {predictions} "
+                f"and the label {label.name!r} holds {labels}. Check that the two are not swapped."
+            )
         return Loss(name, _expression("ingest/loss", **terms, **dict.fromkeys(_CLASS_TERMS, "")))
     return _Classes(label, prediction, labels, predictions).loss(name, options, terms, note)
 

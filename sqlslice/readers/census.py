@@ -4,7 +4,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from sqlslice import progress
-from sqlslice.readers.source import Request, Source, counted, shown
+from sqlslice.errors import counted
+from sqlslice.readers.source import Request, Source, shown
 from sqlslice.store.session import Session
 
 _SAMPLE_CELLS = 100_000

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, replace
 
-from sqlslice.errors import DataError
-from sqlslice.readers.source import Request, Source, counted, reading, shown
+from sqlslice.errors import DataError, counted
+from sqlslice.readers.source import Request, Source, reading, shown
 
 _FAMILIES = {
     "integer": r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER",

@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from sqlslice.errors import DataError, LimitError, OptionError, SqlsliceError
+from sqlslice.errors import DataError, LimitError, OptionError, SqlsliceError, counted
 from sqlslice.readers.clean_lines import is_clean
 from sqlslice.readers.header import HEAD_ROWS, column_names, filled, find_header, matches
 from sqlslice.readers.plain_text import TextFile
-from sqlslice.readers.source import MAX_ROW_BYTES, Request, Source, counted, exact_path, shown
+from sqlslice.readers.source import MAX_ROW_BYTES, Request, Source, exact_path, shown
 
 _SEPARATORS = ("\t", ";", "|", ",")  # commas stand inside cells most often, so they lose a tie
 _HEAD_CHARACTERS = 2**20

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from sqlslice.errors import DataError
-from sqlslice.readers.source import Request, check_names, counted, shown
+from sqlslice.errors import DataError, counted
+from sqlslice.readers.source import Request, check_names, shown
 
 HEAD_ROWS = 200
 

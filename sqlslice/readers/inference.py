@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-from sqlslice.errors import DataError
+from sqlslice.errors import DataError, counted
 from sqlslice.readers.census import Census, grouped, take_census
 from sqlslice.readers.conform import family, misfit
 from sqlslice.readers.options import ReadOptions
-from sqlslice.readers.source import Request, Source, counted, shown
+from sqlslice.readers.source import Request, Source, shown
 from sqlslice.store.session import Session
 
 _DECIMAL_PROOF = {"point": ".", "grouped_point": ".", "comma": ","}

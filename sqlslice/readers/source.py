@@ -148,7 +148,3 @@ def shown(value: object) -> str:
     """A value, short enough for a message."""
     text = str(value)
     return repr(text if len(text) <= 60 else text[:60] + "…")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

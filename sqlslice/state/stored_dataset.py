@@ -66,10 +66,8 @@ class StoredDataset:
             _to_json(dataset),
             default=lambda value: value.item() if isinstance(value, np.generic) else str(value),
         )
-        meta = pl.DataFrame(
-            {"revision": self._revision, "error_unit": 2.0**lattice.scale.exponent, "state": state}
-        )
-        self._session.run("state/write_meta", {"new_meta": meta.to_arrow()}, format_version=FORMAT_VERSION)
+        terms = {"revision": self._revision, "exponent": lattice.scale.exponent, "state": state}
+        self._session.run("state/write_meta", format_version=FORMAT_VERSION, **terms)
 
 
 def _to_json(dataset: Dataset) -> dict[str, Any]:

@@ -1,13 +1,14 @@
 """The lattice as tables: `slice_sums` with `recent_rows`, and `cubes` with their `cells`."""
 
 import json
+from itertools import chain
 from operator import methodcaller
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from sqlslice.arrays import Array, arrow_lists, arrow_table
+from sqlslice.arrays import Array, arrow_lists, arrow_table, to_arrow
 from sqlslice.engines.bench import Bench
 from sqlslice.engines.binned import Binned, Cover, code_type
 from sqlslice.engines.cubes import CELL_MEASURES, Grid
@@ -137,13 +138,18 @@ def _slice_rows(cover: Cover, slices: Slices) -> pa.Table:
 
 def _cube_rows(numbers: dict[Cube, int]) -> pa.Table:
     grids = [cube.grid for cube in numbers]
-    columns = [
-        pl.Series("cube_id", numbers.values(), pl.Int32),
-        _cover_column([grid.cover for grid in grids]),
-        pl.Series("feature_ids", [grid.features for grid in grids], pl.List(pl.Int32)),
-        pl.Series("shape", [grid.shape for grid in grids], pl.List(pl.Int32)),
-    ]
-    return pl.DataFrame(columns).to_arrow()
+    columns = {
+        "cube_id": to_arrow(np.array(list(numbers.values()), np.int32)),
+        "cover": _cover_column([grid.cover for grid in grids]).to_arrow(),
+        "feature_ids": _ragged([grid.features for grid in grids]),
+        "shape": _ragged([grid.shape for grid in grids]),
+    }
+    return pa.Table.from_arrays(list(columns.values()), list(columns))
+
+
+def _ragged(lists: list[tuple[int, ...]]) -> pa.Array:
+    offsets, values = np.cumsum([0, *map(len, lists)]), np.fromiter(chain.from_iterable(lists), np.int32)
+    return pa.LargeListArray.from_arrays(to_arrow(offsets), to_arrow(values))
 
 
 def _cell_rows(changes: list[tuple[int, Array]]) -> pa.Table:

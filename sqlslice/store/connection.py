@@ -95,7 +95,7 @@ def _why_not_open(path: Path, reason: str) -> str:
     if not path.exists():
         return f"{path} does not exist and cannot be created here. Check the path."
     if "not a valid DuckDB database" in reason:
-        return f"{path} is not a DuckDB database. Give the path of one, or a new path to create it."
+        return f"{path} is not a DuckDB database. Expected a path such as audit.duckdb, not a data file."
     return f"{path} cannot be opened as a database: {reason}"
 
 

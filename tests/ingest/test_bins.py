@@ -70,6 +70,23 @@ def test_quantile_borders_are_exact_order_statistics(kind, memory_limit):
     assert [values.dtype.type(border) for border in borders] == np.sort(values)[15_000::15_000].tolist()
 
 
+@pytest.mark.parametrize("bins", [3, 250])
+@pytest.mark.parametrize("kind", ["float32", "unsigned", "ties", "times", "gaps"])
+def test_borders_are_the_same_in_chunks(kind, bins):
+    rng, rows = np.random.default_rng(0), 150_000
+    spread = rng.standard_cauchy(rows)
+    values = {
+        "float32": spread.astype(np.float32),
+        "unsigned": rng.integers(0, 2**64 - 1, rows, np.uint64),
+        "ties": np.where(
+            rng.random(rows) < 0.6, rng.choice([-np.inf, -0.0, 0.0, 5e-324, np.inf], rows), spread
+        ),
+        "times": (rng.permutation(rows) * 10**9).astype("M8[us]"),
+        "gaps": np.where(np.arange(rows) < 100_000, np.nan, spread),
+    }[kind]
+    assert borders_of(values, bins=bins, memory_limit="16MB") == borders_of(values, bins=bins)
+
+
 def test_zero_stands_apart_in_a_column_of_mostly_zeros():
     values = np.concatenate([np.zeros(950), np.arange(1, 51)])
     assert borders_of(values) == ["1"]

@@ -67,6 +67,7 @@ def test_false_positives_of_one_class_among_many():
         ([0, 1], [0.5, 1.5], {"loss": "log"}, "probabilities from 0 to 1"),
         ([0, 1, 2], [0.5, 0.5, 0.1], {"loss": "log"}, "needs two classes"),
         (["no", "yes"], [0.5, 0.1], {"positive": "Y"}, "positive is 'Y'"),
+        ([step / 30 for step in range(30)], ["no", "yes"] * 15, {}, "not swapped"),
         ([0, 1], [0, 1], {"loss": "sqared"}, "Did you mean 'squared'"),
         ([0, 1], [0, 1], {"filter": "nope > 1"}, "filter is 'nope > 1'"),
         ([0, 1], [0, 1], {"filter": "random() < 0.5"}, r"filter uses random\(\)"),

@@ -122,6 +122,22 @@ def test_the_shortcuts_of_large_searches_equal_brute_force_through_updates(seed,
         assert_matches(db.update(added, range(50)), pl.concat([frame[50:], added]), **options)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_cubes_that_share_passes_equal_brute_force_through_updates(seed, monkeypatch, caplog):
+    monkeypatch.setattr("sqlslice.engines.cubes._ROWS_PER_MERGED_CELL", 0.01)
+    monkeypatch.setattr("sqlslice.engines.cubes._JOINED_ROW_COST", 1e9)
+    for module in ("plan", "evaluator"):
+        monkeypatch.setattr(f"sqlslice.search.{module}.cubes_pay", lambda lattice, cells, *_: cells > 0)
+    recipe = Recipe.random(seed, columns=6, kinds=["text", "flag", "sparse"])
+    frame, options = recipe.rows(600), {"k": 4, "distinct": seed % 2 == 0, "min_z": 1}
+    with sqlslice.connect() as db, caplog.at_level(logging.DEBUG, "sqlslice.sql"):
+        db.load(frame, error="error", id="id")
+        assert_matches(db.find(**options), frame, **options)
+        added = recipe.rows(60)
+        assert_matches(db.update(added, range(50)), pl.concat([frame[50:], added]), **options)
+    assert "FROM binned\nGROUP BY cell" in caplog.text
+
+
 def test_every_candidate_is_accounted_for():
     frame = Recipe.random(3, columns=5).rows(2000)
     pruning = sqlslice.find(frame, error="error", id="id", alpha=0.9, **PLAIN).pruning

@@ -24,7 +24,8 @@ from sqlslice.dashboard.views.parts import (
     table,
     words,
 )
-from sqlslice.display.text import count, counted, share
+from sqlslice.display.text import count, share
+from sqlslice.errors import counted
 from sqlslice.loop.market import is_spent
 from sqlslice.loop.wording import money
 from sqlslice.tailoring import STRATEGIES, Purchase

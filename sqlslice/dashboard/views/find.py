@@ -26,7 +26,7 @@ from sqlslice.report import figures
 from sqlslice.result import Result
 
 _CONTROLS = {
-    "alpha": ("Alpha", "Near 1, small slices with high errors win", SearchOptions.alpha),
+    "alpha": ("Alpha", "Near 1, small slices win", SearchOptions.alpha),
     "k": ("k", "The most slices to list", SearchOptions.k),
     "max_level": ("Depth", "Predicates in a slice", "auto"),
     "min_support": ("Support", "The fewest rows, or a share below 1", "1%"),

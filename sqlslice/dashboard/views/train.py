@@ -22,7 +22,8 @@ from sqlslice.dashboard.views.parts import (
     table,
     words,
 )
-from sqlslice.display.text import count, counted
+from sqlslice.display.text import count
+from sqlslice.errors import counted
 from sqlslice.loop.wording import change, trends
 
 
