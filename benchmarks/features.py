@@ -7,6 +7,7 @@ at every size, and the others at 100,000 rows. --everything runs all combination
 
 import argparse
 import math
+import statistics
 import subprocess
 import sys
 from functools import partial
@@ -15,7 +16,7 @@ from benchmarks.harness import generate
 from benchmarks.harness.arguments import Parser, limits_of
 from benchmarks.harness.child import Outcome, in_child
 from benchmarks.harness.tables import Table, duration, print_machine, ratio, size, times
-from benchmarks.harness.timing import median_of, timed
+from benchmarks.harness.timing import timed
 from benchmarks.harness.ways import (
     COMMAND_LINE,
     LOADING,
@@ -32,6 +33,7 @@ TABLES = {table.__name__: table for table in (generate.heavy_tails, generate.man
 TABLES["wide"] = generate.wide
 MIDDLE_ROWS = 100_000  # Also the most rows of `wide`, which then has as many cells as the others' largest.
 MAIN_WAY = "polars"
+START_UP_TURNS = 15
 READING_STEPS = ("load", "check", "acquire")  # each reads the whole file
 
 Outcomes = dict[tuple[str, int, str], Outcome]  # by table, rows and way
@@ -141,7 +143,9 @@ def time_start_up() -> None:
             "`sqlslice --help`": partial(run_command, "--help"),
             "`sqlslice find` on 1,000 rows": partial(run_command, "find", path, "--error", "error"),
         }
-        seconds = {name: median_of(partial(timed, command))[0] for name, command in commands.items()}
+        # In turns, so that a slow spell of the machine hits all alike.
+        turns = [[timed(command)[0] for command in commands.values()] for _ in range(START_UP_TURNS)]
+    seconds = dict(zip(commands, map(statistics.median, zip(*turns, strict=True)), strict=True))
     for name, taken in seconds.items():
         table.row(name, duration(taken), ratio(taken, seconds[f"`{imports}`"]))
 

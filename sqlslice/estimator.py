@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from sqlslice.arrays import Array, to_arrow, to_numpy
 from sqlslice.database import Database, connect
@@ -28,6 +29,8 @@ _STATISTICS = {
     "slice_average_error": "error_mean",
 }
 _UNSEEN = -1
+
+Values = Array | pa.Array
 
 
 class Slicefinder(TransformerMixin, BaseEstimator):
@@ -109,7 +112,7 @@ class Slicefinder(TransformerMixin, BaseEstimator):
         # A connection cannot be pickled; the next partial_fit loads the rows again.
         return super().__getstate__() | {"_database": None}
 
-    def _matched(self, X: Any) -> list[Array]:
+    def _matched(self, X: Any) -> list[Values]:
         names, columns = _columns(X)
         if names is not None and hasattr(self, "feature_names_in_"):
             if missing := [name for name in self.feature_names_in_ if name not in names]:
@@ -119,7 +122,7 @@ class Slicefinder(TransformerMixin, BaseEstimator):
             raise DataError(f"X has {len(columns)} columns; expected {self.n_features_in_}, as in fit.")
         return columns
 
-    def _coded(self, columns: list[Array], errors: Any) -> pl.DataFrame:
+    def _coded(self, columns: list[Values], errors: Any) -> pl.DataFrame:
         try:
             errors = np.asarray(errors, float).reshape(len(columns[0]))
         except (TypeError, ValueError) as error:
@@ -167,16 +170,12 @@ def _as_array(X: Any) -> Array:
     return np.array(X, object) if isinstance(X, Sequence) else np.asarray(X)
 
 
-def _columns(X: Any) -> tuple[list[Any] | None, list[Array]]:
+def _columns(X: Any) -> tuple[list[Any] | None, list[Values]]:
     """The columns' names if they are text and differ, and each column in its own type."""
     names: list[Any]
     if isinstance(X, pl.DataFrame):
         names = X.columns
-        # numpy would make floats of whole numbers with gaps, but has a mark for a missing time.
-        columns = [
-            np.array(c.to_list(), object) if c.has_nulls() and not c.dtype.is_temporal() else c.to_numpy()
-            for c in X
-        ]
+        columns = list(map(_from_polars, X))
     elif hasattr(X, "iloc") and X.ndim == 2:
         names = list(X.columns)
         columns = [
@@ -191,9 +190,23 @@ def _columns(X: Any) -> tuple[list[Any] | None, list[Array]]:
     return names if usable else None, columns
 
 
-def _encode(values: Array, codes: dict[Any, int], grow: bool) -> Array:
+def _from_polars(column: pl.Series) -> Values:
+    if column.dtype == pl.String or (column.dtype.is_integer() and column.dtype not in (pl.Int128, pl.UInt128)):
+        return column.to_arrow()
+    # numpy has a mark for a missing time, but none for a missing boolean.
+    if column.has_nulls() and not column.dtype.is_temporal():
+        return np.array(column.to_list(), object)
+    return column.to_numpy()
+
+
+def _encode(values: Values, codes: dict[Any, int], grow: bool) -> Array:
     """Each value's code. With `grow`, unseen values get the next codes, in order."""
-    if values.dtype == object:
+    if isinstance(values, np.ndarray) and values.dtype.kind in "iu" and values.dtype.isnative:
+        values = to_arrow(values)
+    if isinstance(values, pa.Array):
+        hashed = values.dictionary_encode(null_encoding="encode")
+        distinct, inverse = hashed.dictionary.to_pylist(), to_numpy(hashed.indices)
+    elif values.dtype == object:
         try:
             places = dict.fromkeys(values)
         except TypeError as error:
@@ -202,11 +215,9 @@ def _encode(values: Array, codes: dict[Any, int], grow: bool) -> Array:
             ) from error
         places = dict(zip(places, range(len(places)), strict=True))
         distinct, inverse = list(places), np.fromiter(map(places.__getitem__, values), np.intp, len(values))
-    elif values.dtype.kind in "iu" and values.dtype.isnative:
-        hashed = to_arrow(values).dictionary_encode()
-        distinct, inverse = hashed.dictionary.to_pylist(), to_numpy(hashed.indices)
     else:
-        unique, inverse = np.unique(values, return_inverse=True)
+        unique = np.unique(values)
+        inverse = unique.searchsorted(values)
         distinct = list(unique) if unique.dtype.kind in "mM" else unique.tolist()
     distinct = [None if _is_missing(value) else value for value in distinct]
     if grow:

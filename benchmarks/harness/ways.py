@@ -120,6 +120,8 @@ def _python_steps(
     limit = {"max_level": depth} if depth else {}
     if isinstance(rows, Path):
         yield READ, lambda: _read_alone(rows)
+    elif way == "database":
+        yield READ, rows.to_arrow_table
     with sqlslice.connect(connection) as db:
         yield "load", lambda: db.load(**source, error="error", id="id")
         yield "plain search", lambda: db.find(**PLAIN, **limit)

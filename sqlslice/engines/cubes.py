@@ -20,6 +20,8 @@ from sqlslice.engines.scale import ERROR, SQUARE, Scale, Summands
 CELL_MEASURES = SQUARE + 1
 _ROWS_PER_STATEMENT = 1 << 23
 _ROWS_PER_BATCH = 1 << 16
+# Fewer rows leave most of an array of groups empty, and a hash table is quicker.
+_ARRAY_ROWS, _HASHED_CELLS = 20_000, 1 << 18
 # A merged cube pays while it has this many rows for each cell.
 _ROWS_PER_MERGED_CELL = 3
 # In nanoseconds. A join needs no preparation for each cube, but costs more per row.
@@ -110,7 +112,8 @@ class SumCells(Question[Array]):
 
     def _group(self, rows: Binned, cover: Cover, cells: Array, bench: Bench) -> None:
         cubes, (codes, summands) = self._merge(cover, _merged_cells(len(rows))), self._binned(rows)
-        weights = np.maximum([cube.cells / ARRAY_GROUPS for cube in cubes], len(rows) / _ROWS_PER_STATEMENT)
+        most_cells = ARRAY_GROUPS if len(rows) >= _ARRAY_ROWS else _HASHED_CELLS
+        weights = np.maximum([cube.cells / most_cells for cube in cubes], len(rows) / _ROWS_PER_STATEMENT)
         for batch in batches(weights, 1):
             for cube, totals in zip(cubes[batch], _totals(cubes[batch], codes, summands, bench), strict=True):
                 for axes, margin in zip(cube.parts, cube.margins(totals), strict=True):
@@ -148,7 +151,7 @@ class SumCells(Question[Array]):
 def _totals(cubes: list[Merged], codes: list[Array], summands: Summands, bench: Bench) -> Iterator[Array]:
     """The rows and summands in each cell of each cube. One statement reads the rows once for each cube."""
     starts = np.cumsum([0, *(cube.cells for cube in cubes)]).tolist()
-    number_type = np.uint16 if starts[-1] <= ARRAY_GROUPS else np.uint32
+    number_type = np.uint16 if starts[-1] <= ARRAY_GROUPS and len(codes[0]) >= _ARRAY_ROWS else np.uint32
     summed, stacked = [to_arrow(column) for column in summands.columns.values()], []
     for cube, start in zip(cubes, starts, strict=False):
         cell: Array = codes[cube.axes[0]].astype(number_type)
