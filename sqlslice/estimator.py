@@ -191,7 +191,8 @@ def _columns(X: Any) -> tuple[list[Any] | None, list[Values]]:
 
 
 def _from_polars(column: pl.Series) -> Values:
-    if column.dtype == pl.String or (column.dtype.is_integer() and column.dtype not in (pl.Int128, pl.UInt128)):
+    fits_arrow = column.dtype not in (pl.Int128, pl.UInt128)
+    if column.dtype == pl.String or (column.dtype.is_integer() and fits_arrow):
         return column.to_arrow()
     # numpy has a mark for a missing time, but none for a missing boolean.
     if column.has_nulls() and not column.dtype.is_temporal():
