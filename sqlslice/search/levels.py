@@ -27,6 +27,8 @@ STORED_CANDIDATES = 4_000_000
 _FRONTIER_WEIGHT = 10
 # From this many candidates times rows, a first look at only the high errors may pay.
 _SCREENED_WORK = 100_000_000_000
+# More rows do not count: they come in chunks, which every look packs again.
+_SCREENED_ROWS = 2_000_000
 _SAMPLE = 200
 
 
@@ -173,7 +175,7 @@ class LevelSearch:
     def _evaluate(self, candidates: Array, most_error: Array, in_level: int) -> Array:
         """Where a sample shows that it pays, the rows with high errors rule candidates out first."""
         evaluator, threshold = self._evaluator, self._pool.threshold
-        if in_level * self._judge.rows < _SCREENED_WORK or len(candidates) < _SAMPLE:
+        if in_level * min(self._judge.rows, _SCREENED_ROWS) < _SCREENED_WORK or len(candidates) < _SAMPLE:
             return evaluator.sums(candidates).sums
         sample = slice(None, None, len(candidates) // _SAMPLE)
         passing = self._judge.may_reach(
