@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -30,7 +30,7 @@ _STATISTICS = {
 }
 _UNSEEN = -1
 
-Values = Array | pa.Array
+Values: TypeAlias = Array | pa.Array
 
 
 class Slicefinder(TransformerMixin, BaseEstimator):
