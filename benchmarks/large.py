@@ -15,7 +15,7 @@ from benchmarks.harness.timing import timed
 from benchmarks.harness.workload import PLAIN, SMALL_DELTA, scratch_file, time_in_turn, warm_up
 
 SEARCHES = {"plain": PLAIN, "defaults": {}}
-UPDATES = 5
+UPDATES = 15
 STEPS = [
     "load",
     *(f"{step}, {search}" for search in SEARCHES for step in ("search", "load and search", "update")),
