@@ -30,7 +30,7 @@ _STATISTICS = {
 }
 _UNSEEN = -1
 
-Values: TypeAlias = Array | pa.Array
+Values: TypeAlias = Array | pa.ChunkedArray
 
 
 class Slicefinder(TransformerMixin, BaseEstimator):
@@ -178,9 +178,7 @@ def _columns(X: Any) -> tuple[list[Any] | None, list[Values]]:
         columns = list(map(_from_polars, X))
     elif hasattr(X, "iloc") and X.ndim == 2:
         names = list(X.columns)
-        columns = [
-            c.to_numpy(None if c.dtype.kind in "iufb" and not c.hasnans else object) for _, c in X.items()
-        ]
+        columns = [_from_pandas(column) for _, column in X.items()]
     else:
         array = _as_array(X)
         names, columns = [None], list(array.T) if array.ndim == 2 else []
@@ -190,10 +188,16 @@ def _columns(X: Any) -> tuple[list[Any] | None, list[Values]]:
     return names if usable else None, columns
 
 
+def _from_pandas(column: Any) -> Values:
+    if column.dtype.name in ("str", "string") and column.dtype.storage == "pyarrow":
+        return pa.table({"values": column})["values"]
+    return column.to_numpy(None if column.dtype.kind in "iufb" and not column.hasnans else object)
+
+
 def _from_polars(column: pl.Series) -> Values:
     fits_arrow = column.dtype not in (pl.Int128, pl.UInt128)
     if column.dtype == pl.String or (column.dtype.is_integer() and fits_arrow):
-        return column.to_arrow()
+        return pa.chunked_array(column)
     # numpy has a mark for a missing time, but none for a missing boolean.
     if column.has_nulls() and not column.dtype.is_temporal():
         return np.array(column.to_list(), object)
@@ -202,11 +206,15 @@ def _from_polars(column: pl.Series) -> Values:
 
 def _encode(values: Values, codes: dict[Any, int], grow: bool) -> Array:
     """Each value's code. With `grow`, unseen values get the next codes, in order."""
+    if not len(values):
+        return np.empty(0, np.int32)
     if isinstance(values, np.ndarray) and values.dtype.kind in "iu" and values.dtype.isnative:
-        values = to_arrow(values)
-    if isinstance(values, pa.Array):
-        hashed = values.dictionary_encode(null_encoding="encode")
-        distinct, inverse = hashed.dictionary.to_pylist(), to_numpy(hashed.indices)
+        values = pa.chunked_array([to_arrow(values)])
+    if isinstance(values, pa.ChunkedArray):
+        # Asked to encode NULLs itself, Arrow takes those of polars' text for empty strings.
+        hashed = values.dictionary_encode().combine_chunks()
+        distinct = hashed.dictionary.to_pylist() + [None] * bool(hashed.null_count)
+        inverse = to_numpy(hashed.indices.fill_null(len(hashed.dictionary)))
     elif values.dtype == object:
         try:
             places = dict.fromkeys(values)
@@ -224,7 +232,7 @@ def _encode(values: Values, codes: dict[Any, int], grow: bool) -> Array:
     if grow:
         for value in _in_order(set(distinct) - set(codes)):
             codes[value] = len(codes)
-    return np.array([codes.get(value, _UNSEEN) for value in distinct], np.int32)[inverse]
+    return np.array([codes.get(value, _UNSEEN) for value in distinct], np.int32).take(inverse)
 
 
 def _is_missing(value: Any) -> bool:

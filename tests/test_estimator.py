@@ -145,3 +145,14 @@ def test_a_failed_partial_fit_adds_no_rows():
         model.set_params(alpha=7).partial_fit(PAIRS, SECOND_IS_WRONG)
     model.set_params(alpha=0.95).partial_fit(PAIRS, SECOND_IS_WRONG)
     assert model.top_slices_statistics_[0]["slice_size"] == 60
+
+
+@pytest.mark.parametrize("make", [pl.DataFrame, pd.DataFrame])
+def test_text_in_several_chunks_with_missing_values(make):
+    parts = [make({"town": towns * 10}) for towns in (["", "a"], [None, "a"], ["", None])]
+    X = pl.concat(parts, rechunk=False) if make is pl.DataFrame else pd.concat(parts)
+    errors = np.array([0, 0] * 10 + [1, 0] * 10 + [0, 1] * 10)
+    model = Slicefinder(alpha=0.95).fit(X, errors)
+    assert model.top_slices_.tolist() == [[pytest.approx(np.nan, nan_ok=True)]]
+    assert model.transform(X)[:, 0].tolist() == errors.tolist()
+    assert model.transform(X[:0]).shape == (0, 1)
