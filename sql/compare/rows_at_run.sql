@@ -5,19 +5,23 @@ SELECT * FROM {{ current }}
 EXCEPT ALL
 SELECT {% for name in columns %}"row".{{ name | identifier }}, {% endfor %}error FROM later
 {% else %}
-, first_change AS (
-    -- In one run, deletes come first, then inserts, then new errors. An insert has no previous error.
-    SELECT id, arg_min_null(previous_error, 3 * run_id + list_position(['delete', 'insert', 'rescore'], operation)) AS error
-    FROM later GROUP BY id
-), first_delete AS (
+, first_delete AS (
     SELECT {% for name in columns %}"row".{{ name | identifier }}{{ ", " if not loop.last }}{% endfor %}
 
     FROM later WHERE operation = 'delete'
     QUALIFY run_id = min(run_id) OVER (PARTITION BY later.id)
-), candidates AS (
-    SELECT * FROM {{ current }} ANTI JOIN first_delete USING ({{ id | identifier }})
-    UNION ALL BY NAME
-    SELECT * FROM first_delete
+), candidates AS MATERIALIZED (
+    SELECT * FROM (
+        SELECT * FROM {{ current }} ANTI JOIN first_delete USING ({{ id | identifier }})
+        UNION ALL BY NAME
+        SELECT * FROM first_delete
+    )
+    -- Rows outside the slices need no error, and a retrained model has logged one for every row.
+    WHERE ({{ conditions | join(") OR (") }})
+), first_change AS (
+    -- In one run, deletes come first, then inserts, then new errors. An insert has no previous error.
+    SELECT id, arg_min_null(previous_error, 3 * run_id + list_position(['delete', 'insert', 'rescore'], operation)) AS error
+    FROM later WHERE id IN (SELECT {{ id | identifier }} FROM candidates) GROUP BY id
 )
 SELECT r.* REPLACE (CASE WHEN c.id IS NULL THEN r.sqlslice_error ELSE c.error END AS sqlslice_error)
 FROM candidates AS r LEFT JOIN first_change AS c ON r.{{ id | identifier }} = c.id

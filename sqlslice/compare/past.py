@@ -28,9 +28,10 @@ class Past:
         wanted = other.slices.join(usable, on="rank", how="semi").join(listed, on="where", how="anti")
         if wanted.is_empty():
             return listed
-        relation = self._rows_at(own, usable["feature"].to_list())
+        conditions = wanted["where"].to_list()
+        relation = self._rows_at(own, usable["feature"].to_list(), conditions)
         try:
-            measured = measure(self._session, relation, wanted["where"].to_list())
+            measured = measure(self._session, relation, conditions)
         except StatementError:
             if self._is_current(other):
                 raise
@@ -53,7 +54,8 @@ class Past:
         lost = (options.error, options.label, options.prediction) if rescored else ()
         return [name for name in self._dataset.types if name not in lost]
 
-    def _rows_at(self, result: Result, features: list[str]) -> str:
+    def _rows_at(self, result: Result, features: list[str], conditions: list[str]) -> str:
+        """At least those that meet any of the conditions."""
         session, dataset, key = self._session, self._dataset, self._dataset.options.id
         columns = list(dict.fromkeys(features if key is None else [key, *features]))
         current = with_errors(
@@ -62,7 +64,7 @@ class Past:
         if result.run_id == self._runs["run_id"].max():
             return current
         terms = {"current": current, "columns": columns, "id": key, "run_id": result.run_id}
-        return f"(\n{session.render('compare/rows_at_run', **terms)}\n)"
+        return f"(\n{session.render('compare/rows_at_run', conditions=conditions, **terms)}\n)"
 
     def _scored(self, measured: pl.DataFrame, result: Result) -> pl.DataFrame:
         measured = measured.with_columns(lift(result.error_mean))
