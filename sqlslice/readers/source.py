@@ -17,6 +17,7 @@ from sqlslice.store.session import Session, StatementError, unique_name
 
 MAX_COLUMNS = 10_000
 MAX_ROW_BYTES = 8 * 2**20
+_SHORT_STREAM_BYTES = 32 << 20
 BATCH_ROWS = 122_880  # one of DuckDB's row groups
 COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2"}
 DATABASE_SUFFIXES = (".duckdb", ".ddb", ".db")
@@ -100,14 +101,20 @@ class Request:
         return self.describe(name, relation)
 
     def copy(self, name: str, stream: pa.RecordBatchReader) -> Source:
-        """Keep a stream, which can be read only once, in a temporary table."""
+        """Keep a stream, which can be read only once: in memory if it is short, else in a temporary table."""
         check_names(stream.schema.names, name)
         progress.report(f"Reading {name}")
-        view = unique_name("stream")
-        with self.session.registered(view, stream):
-            return self.describe(
-                name, self.stack.enter_context(self.session.temporary("store/select", relation=view))
-            )
+        head, size = [], 0
+        for batch in stream:
+            head.append(batch)
+            if (size := size + batch.get_total_buffer_size()) > _SHORT_STREAM_BYTES:
+                break
+        first, rest = self.view(name, pa.Table.from_batches(head, stream.schema)), unique_name("stream")
+        if size <= _SHORT_STREAM_BYTES:
+            return first
+        with self.session.registered(rest, stream):
+            whole = self.session.temporary("store/union", relations=[first.relation, rest])
+            return self.describe(name, self.stack.enter_context(whole))
 
 
 def exact_path(path: Path) -> str:

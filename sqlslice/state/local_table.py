@@ -131,7 +131,7 @@ class _Edit:
     def _union(self, relations: list[str], count: int) -> Rows | None:
         if not count:
             return None
-        relation = f"({self._session.render('changes/union', relations=relations)})"
+        relation = f"({self._session.render('store/union', relations=relations)})"
         types, condition = self._dataset.types, self._dataset.condition
         return LocalRows(self._session, self._bench, relation, types, condition, None if condition else count)
 

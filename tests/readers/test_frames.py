@@ -110,3 +110,21 @@ print(sorted({"pandas", "pyarrow.dataset"} & set(sys.modules)))
 """
     command = [sys.executable, "-c", script, write("a,b\n1,2\n"), tmp_path / "data.parquet"]
     assert subprocess.check_output(command, text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize("rows", [0, 10, 400_000])
+def test_short_and_long_streams_keep_their_rows_in_order(read, rows):
+    relation = duckdb.connect().sql(f"SELECT range AS n, repeat('x', 200) AS filler FROM range({rows})")
+    assert read(relation).columns["n"] == list(range(rows))
+
+
+@pytest.mark.parametrize("good_batches", [1, 50])
+def test_a_stream_that_breaks_is_refused(read, good_batches):
+    batch = pa.record_batch({"n": np.arange(2**17)})
+
+    def batches():
+        yield from [batch] * good_batches
+        raise ValueError("the line dropped")
+
+    with pytest.raises(DataError, match=r"Cannot read.*the line dropped"):
+        read(pa.RecordBatchReader.from_batches(batch.schema, batches()))
