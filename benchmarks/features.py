@@ -1,8 +1,8 @@
 """Every feature through every way in, on generated tables and a database file; and start-up.
 
 Once the rows are loaded, the way in no longer matters to a search. So by default all steps run from polars,
-and from every way only on the first table at up to 100,000 rows. The other ways just load: the first table
-at every size, and the others at 100,000 rows. --everything runs all combinations.
+and from every way on the narrow tables at up to 100,000 rows. Beyond that, the other ways just load: the
+first table at every size, and the wide one at 100,000 rows. --everything runs all combinations.
 """
 
 import argparse
@@ -23,7 +23,6 @@ from benchmarks.harness.ways import (
     READ,
     STEPS,
     WAYS,
-    run_command,
     time_way,
     write_inputs,
 )
@@ -34,14 +33,14 @@ TABLES["wide"] = generate.wide
 MIDDLE_ROWS = 100_000  # Also the most rows of `wide`, which then has as many cells as the others' largest.
 MAIN_WAY = "polars"
 START_UP_TURNS = 15
-READING_STEPS = ("load", "check", "acquire")  # each reads the whole file
+READING_STEPS = ("load", "plain search", "default search", "check", "acquire")  # each reads the whole file
 
 Outcomes = dict[tuple[str, int, str], Outcome]  # by table, rows and way
 
 
 def chosen_steps(args: argparse.Namespace, name: str, rows: int, way: str) -> list[str]:
     first = name == args.tables[0]
-    if args.everything or way == MAIN_WAY or (first and rows <= MIDDLE_ROWS):
+    if args.everything or way == MAIN_WAY or (name != "wide" and rows <= MIDDLE_ROWS):
         return STEPS
     return LOADING if way != COMMAND_LINE and (first or rows == MIDDLE_ROWS) else []
 
@@ -59,7 +58,7 @@ def best_of(outcomes: list[Outcome]) -> Outcome:
 
 
 def time_features(args: argparse.Namespace) -> Outcomes:
-    title = "Generated tables. Times on the command line include start-up, and its searches include the load."
+    title = "Generated tables. A command opens and closes the database, and its searches include the load."
     table, outcomes = Table(title, "table", "rows", "way in", *STEPS, "peak memory"), {}
     shapes = [
         (name, rows) for name in args.tables for rows in args.rows if name != "wide" or rows <= MIDDLE_ROWS
@@ -74,28 +73,28 @@ def time_features(args: argparse.Namespace) -> Outcomes:
                 if steps := chosen_steps(args, name, rows, way):
                     run = partial(in_child, limits_of(args), time_way, way, path.parent, steps, depth)
                     outcome = outcomes[name, rows, way] = best_of([run() for _ in repeats])
-                    memory = None if way == COMMAND_LINE else size(outcome.peak_bytes)
+                    memory = size(outcome.peak_bytes)
                     table.row(label, rows, way, *(cell(outcome, s) for s in STEPS), outcome.failure or memory)
     return outcomes
 
 
-def own_cost(outcomes: Outcomes, name: str, way: str, step: str) -> float | None:
+def whole_time(outcomes: Outcomes, name: str, rows: int, way: str, step: str) -> float:
+    """NaN for a step that did not run. A search counts with its load, as it does on the command line."""
+    parts = [step, "load"] if step.endswith("search") and way != COMMAND_LINE else [step]
+    figures = map(outcomes.get((name, rows, way), Outcome()).get, parts)
+    return sum(figure if isinstance(figure, float) else math.nan for figure in figures)
+
+
+def own_cost(outcomes: Outcomes, name: str, way: str, step: str) -> float:
     """A step's time on the middle size, less DuckDB's read of a file or the command line's start-up."""
-
-    def seconds(rows: int, way: str, step: str) -> float:
-        figure = outcomes.get((name, rows, way), Outcome()).get(step)
-        return figure if isinstance(figure, float) else math.nan
-
+    seconds = partial(whole_time, outcomes, name)
     cost = seconds(MIDDLE_ROWS, way, step)
     if way == COMMAND_LINE:
-        # Its start-up is what it takes beyond the library on the fewest rows, and its searches also load.
+        # Its start-up is what it takes beyond the library on the fewest rows.
         fewest = min(rows for _, rows, _ in outcomes)
-        cost -= seconds(fewest, way, step) - seconds(fewest, "Parquet", step)
-        if step.endswith("search"):
-            cost -= seconds(MIDDLE_ROWS, "Parquet", "load") - seconds(fewest, "Parquet", "load")
-    elif step in READING_STEPS and not math.isnan(read := seconds(MIDDLE_ROWS, way, READ)):
-        cost -= read
-    return None if math.isnan(cost) else cost
+        return cost - seconds(fewest, way, step) + seconds(fewest, "Parquet", step)
+    read = seconds(MIDDLE_ROWS, way, READ)
+    return cost - read if step in READING_STEPS and not math.isnan(read) else cost
 
 
 def print_ways(outcomes: Outcomes) -> None:
@@ -106,8 +105,8 @@ def print_ways(outcomes: Outcomes) -> None:
     table = Table(title, "table", *steps)
 
     def spread(name: str, step: str) -> str | None:
-        costs = {way: cost for way in WAYS if (cost := own_cost(outcomes, name, way, step)) is not None}
-        times_taken = [outcomes[name, MIDDLE_ROWS, way].get(step) for way in costs]
+        costs = {way: cost for way in WAYS if not math.isnan(cost := own_cost(outcomes, name, way, step))}
+        times_taken = [whole_time(outcomes, name, MIDDLE_ROWS, way, step) for way in costs]
         return ratio(max(costs.values()), min(times_taken)) if len(costs) > 1 else None
 
     for name in TABLES:
@@ -133,15 +132,21 @@ def print_growth(outcomes: Outcomes) -> None:
             table.row(name, *(growth_per_tenfold(small.get(s), large.get(s), factor) for s in steps))
 
 
+def run_python(*arguments: object) -> None:
+    subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
+
+
 def time_start_up() -> None:
     table = Table("Start-up.", "command", "time", "over the imports")
     imports = "import duckdb, polars, pyarrow, numpy"
     with scratch_file("rows.parquet") as path:
         generate.write_parquet(generate.heavy_tails, 1_000, path)
         commands = {
-            f"`{imports}`": partial(subprocess.run, [sys.executable, "-c", imports], check=True),
-            "`sqlslice --help`": partial(run_command, "--help"),
-            "`sqlslice find` on 1,000 rows": partial(run_command, "find", path, "--error", "error"),
+            f"`{imports}`": partial(run_python, "-c", imports),
+            "`sqlslice --help`": partial(run_python, "-m", "sqlslice", "--help"),
+            "`sqlslice find` on 1,000 rows": partial(
+                run_python, "-m", "sqlslice", "find", path, "--error", "error"
+            ),
         }
         # In turns, so that a slow spell of the machine hits all alike.
         turns = [[timed(command)[0] for command in commands.values()] for _ in range(START_UP_TURNS)]

@@ -1,8 +1,8 @@
 """Every feature, timed through one way in. Each function here runs in a child process."""
 
-import subprocess
-import sys
+import io
 from collections.abc import Callable, Collection, Iterator
+from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from benchmarks.harness import generate
 from benchmarks.harness.child import emit
 from benchmarks.harness.timing import timed
 from benchmarks.harness.workload import PLAIN, SMALL_DELTA, scratch_file
+from sqlslice import cli
 
 Steps = Iterator[tuple[str, Callable[[], object]]]
 
@@ -44,20 +45,21 @@ def write_inputs(generator: generate.Generator, rows: int, folder: Path) -> None
 
 def time_way(way: str, folder: Path, chosen: Collection[str], depth: int | None) -> None:
     """Emit the seconds of each chosen step, or `refused`, on the inputs in a folder."""
-    if way != COMMAND_LINE:
-        with scratch_file() as small:
-            write_inputs(partial(generate.mixed, numeric=2, text=2), WARM_UP_ROWS, small.parent)
-            for name, step in _steps(way, small.parent, depth):
-                if name in chosen:
-                    step()
+    with scratch_file() as small:
+        write_inputs(partial(generate.mixed, numeric=2, text=2), WARM_UP_ROWS, small.parent)
+        for name, step in _steps(way, small.parent, depth):
+            if name in chosen:
+                step()
     for name, step in _steps(way, folder, depth):
         if name in chosen:
             emit(**{name: _seconds_or_refusal(step)})
 
 
 def run_command(*arguments: object) -> None:
-    command = [sys.executable, "-m", "sqlslice", *map(str, arguments)]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    """In this process, because the time to start one varies by more than some commands take."""
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as messages:
+        if cli.main(list(map(str, arguments))):
+            raise sqlslice.SqlsliceError(messages.getvalue())
 
 
 def _seconds_or_refusal(step: Callable[[], object]) -> float | str:
@@ -65,8 +67,6 @@ def _seconds_or_refusal(step: Callable[[], object]) -> float | str:
         return timed(step)[0]
     except sqlslice.SqlsliceError:
         return "refused"
-    except subprocess.CalledProcessError as failure:
-        return f"exit status {failure.returncode}"
 
 
 def _steps(way: str, folder: Path, depth: int | None) -> Steps:
