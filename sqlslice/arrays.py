@@ -35,6 +35,11 @@ def unique_rows(rows: Array, base: int) -> tuple[Array, Array]:
     return rows[example], inverse
 
 
+def tuples(rows: Array) -> list[tuple[int, ...]]:
+    """A list for each row, as `tolist` makes, would keep the garbage collector busy."""
+    return list(zip(*rows.T.tolist(), strict=True)) if rows.shape[1] else [()] * len(rows)
+
+
 def locate(sorted_keys: Array, keys: Array) -> tuple[Array, Array]:
     """Where each key stands among the sorted keys, and whether it is there."""
     if not len(sorted_keys):
@@ -106,7 +111,7 @@ def arrow_table(columns: dict[str, Array]) -> pa.Table:
     return pa.Table.from_arrays([to_arrow(values) for values in columns.values()], list(columns))
 
 
-def arrow_lists(matrix: Array) -> pa.Array:
-    """Each row of the matrix as one list."""
-    offsets = np.arange(len(matrix) + 1, dtype=np.int64) * matrix.shape[1]
-    return pa.LargeListArray.from_arrays(to_arrow(offsets), to_arrow(matrix.ravel()))
+def arrow_lists(values: Array, lengths: Sequence[int] | None = None) -> pa.Array:
+    """The values as lists of these lengths, or else a list for each row of a matrix."""
+    counts = np.full(len(values), values.shape[1]) if lengths is None else np.array(lengths, np.int64)
+    return pa.LargeListArray.from_arrays(to_arrow(np.append(0, counts.cumsum())), to_arrow(values.ravel()))

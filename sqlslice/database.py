@@ -184,10 +184,10 @@ class Database:
         """For sqlslice's other parts: the stored definitions and totals."""
         if dataset := self._unstored or self._stored_dataset():
             return dataset
-        raise DatabaseError(
-            f"The schema {self._schema!r} holds no data yet. Load some first, with load or "
-            "`sqlslice find --db`."
-        )
+        advice = "Load some first, with load or `sqlslice find --db`."
+        if others := [repr(name) for (name,) in self.session.rows("store/loaded_schemas")]:
+            advice += f" Or set schema to one that does: {', '.join(others)}."
+        raise DatabaseError(f"The schema {self._schema!r} holds no data yet. {advice}")
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -284,7 +284,7 @@ class Database:
         self, run: Run, dataset: Dataset, options: SearchOptions, mode: Mode, notes: list[str]
     ) -> Result:
         result = search_dataset(dataset, self._rows_of(dataset), options, mode, notes)
-        self._bench.kept = {}
+        self._bench.forget()
         if run.operation == "update":
             dataset.lattice.forget_unused()
         dataset.last_search = options

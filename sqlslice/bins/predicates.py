@@ -39,6 +39,7 @@ class Predicates:
         self.feature = np.repeat(np.arange(len(features), dtype=np.int32), [run.shape[1] for run in runs])
         self._other = np.array([feature.other for feature in features])[self.feature]
         self.is_present = self.high == self._other
+        self.is_range = self.low != self.high
         # The codes that a cube must tell apart for this predicate; its last code stands for all the rest.
         self.codes_needed = np.where(self.is_present, 2, self.high + 2)
 
@@ -53,7 +54,7 @@ class Predicates:
         kind = np.array([feature.kind for feature in self.features])[self.feature]
         sizes, missing, present = self.sizes(), self._rows(MISSING, MISSING), self._rows(1, self._other)
         if not ranges:
-            return (self.low == self.high) & ~self.is_present & (sizes > 0)
+            return ~self.is_range & ~self.is_present & (sizes > 0)
         # A value whose rows are all deleted has no bin in a search from scratch.
         ends_exist = (self._rows(self.low, self.low) > 0) & (self._rows(self.high, self.high) > 0)
         run = np.where(

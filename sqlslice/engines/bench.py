@@ -1,11 +1,13 @@
 """The DuckDB connection on which chunks of rows are evaluated."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from sqlslice.arrays import Array
+from sqlslice.engines.binned import Binned
+from sqlslice.engines.memo import Memo
 from sqlslice.store.session import Session
 
 # The groups of a two-byte key, which DuckDB is told to sum in an array instead of a hash table.
@@ -22,13 +24,23 @@ class Bench:
         [(self.threads, limit)] = session.rows("engines/prepare", array_bits=ARRAY_GROUPS.bit_length())
         amount, unit = limit.split()
         self.chunk_bytes = min(int(float(amount) * 2 ** _UNITS.get(unit, 60)) // 4, _MAX_CHUNK_BYTES)
-        self.kept: dict[Any, Any] = {}  # what the last question prepared, in case the next one needs it too
+        self._memo = Memo()
+
+    def memo(self, chunk: Binned, *purpose: object) -> Memo:
+        """The last memo if it has this purpose, or else a new one. Spilled chunks share theirs."""
+        purpose += (chunk,) if chunk.spill_number is None else ()
+        if purpose != self._memo.purpose:
+            self._memo = Memo(purpose)
+        return self._memo
+
+    def forget(self) -> None:
+        self._memo = Memo()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.kept = {}
+        self.forget()
         self.session.connection.close()
 
 

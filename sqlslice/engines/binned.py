@@ -24,6 +24,7 @@ def code_type(features: Sequence[Feature]) -> np.dtype:
 class Binned:
     codes: Array  # features × rows
     errors: Array
+    spill_number: int | None = None  # names a chunk that is read from disk anew for each question
 
     def __len__(self) -> int:
         return len(self.errors)

@@ -1,6 +1,8 @@
 """The general plan: join candidates with bitmap blocks, and count the bits that they share."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,8 +10,14 @@ from sqlslice.arrays import Array
 from sqlslice.engines.bench import Bench
 from sqlslice.engines.binned import EVERYWHERE, Binned, Conditions, Cover
 from sqlslice.engines.blocks import Blocks
+from sqlslice.engines.packing import lay_out
 from sqlslice.engines.rows import Question
 from sqlslice.engines.scale import ERROR, SIZE, SLACK, Scale, no_sums
+
+
+class _Packed(NamedTuple):
+    layers: Iterable[Blocks]  # by the errors, then by what each layer leaves open; none without rows
+    unread_error: int  # of the rows below the cut, if they are left out
 
 
 @dataclass(frozen=True)
@@ -29,34 +37,44 @@ class CountBits(Question[Array]):
         is_wanted = np.zeros(len(self.conditions), bool)
         is_wanted[slices] = is_wanted[-1] = True
         wanted = np.flatnonzero(is_wanted)
-        rows, unread_error, blocks = self._packed(chunk, wanted, bench)
-        sums = blocks.sums(slices, self.scale, self.squares, bench) if blocks else no_sums(len(slices))
-        sums[ERROR] += unread_error
-        if blocks and not blocks.exact:
-            for _ in range(self.refinements):
-                blocks = Blocks(rows.codes, blocks.residuals(), self.conditions, wanted, bench.threads)
-                finer = blocks.sums(slices, self.scale, False, bench)
-                sums[ERROR] += finer[ERROR] - sums[SLACK]
-                sums[SLACK] = finer[SLACK]
-            sums[SLACK] += sums[SIZE] > 0  # never zero, because the squares are bounds at best
-        return sums
+        if self.refinements:  # kept blocks lack the layout from which the residuals come
+            return self._count(slices, *self._pack(chunk, wanted, bench.threads), bench)
+        memo = bench.memo(chunk, self.conditions, self.scale, self.within)
+        packed: _Packed | None = memo.recall(chunk, self.tails_only)
+        if packed is None or not all(blocks.has(wanted) for blocks in packed.layers):
+            layers, unread_error = self._pack(chunk, wanted, bench.threads)
+            packed = _Packed(list(layers), unread_error)
+            memo.keep(chunk, self.tails_only, packed)
+        return self._count(slices, *packed, bench)
 
     def merge(self, first: Array, second: Array) -> Array:
         return first + second
 
-    def _packed(self, chunk: Binned, wanted: Array, bench: Bench) -> tuple[Binned, int, Blocks | None]:
-        """The rows to count, the error of those below the cut if they are left out, and the blocks."""
-        source = (chunk, self.conditions, self.scale, self.within)
-        if bench.kept.get("source") != source:
-            bench.kept = {"source": source}
-        packed = bench.kept.get(self.tails_only)
-        if packed and (packed[2] is None or packed[2].has(wanted)):
-            return packed
+    def _pack(self, chunk: Binned, wanted: Array, threads: int) -> _Packed:
         chunk = self.conditions.rows_in(chunk, self.within)
         units, unread_error = self.scale.units(chunk.errors), 0
         if self.tails_only:
             high = np.flatnonzero(units > self.scale.cut)
             chunk, units, unread_error = chunk.take(high), units[high], int(units.sum() - units[high].sum())
-        blocks = Blocks(chunk.codes, units, self.conditions, wanted, bench.threads) if len(chunk) else None
-        bench.kept[self.tails_only] = chunk, unread_error, blocks
-        return chunk, unread_error, blocks
+        return _Packed(self._layers(chunk.codes, units, wanted, threads) if len(chunk) else [], unread_error)
+
+    def _layers(self, codes: Array, units: Array, wanted: Array, threads: int) -> Iterator[Blocks]:
+        layout = lay_out(codes, units, len(wanted))
+        yield Blocks(codes, layout, self.conditions, wanted, threads)
+        for _ in range(self.refinements):
+            units = layout.residuals(units)
+            layout = lay_out(codes, units, len(wanted))
+            yield Blocks(codes, layout, self.conditions, wanted, threads)
+
+    def _count(self, slices: Array, layers: Iterable[Blocks], unread_error: int, bench: Bench) -> Array:
+        finer_layers = iter(layers)
+        blocks = next(finer_layers, None)
+        sums = blocks.sums(slices, self.scale, self.squares, bench) if blocks else no_sums(len(slices))
+        sums[ERROR] += unread_error
+        if blocks and not blocks.exact:
+            for blocks in finer_layers:
+                finer = blocks.sums(slices, self.scale, False, bench)
+                sums[ERROR] += finer[ERROR] - sums[SLACK]
+                sums[SLACK] = finer[SLACK]
+            sums[SLACK] += sums[SIZE] > 0  # never zero, because the squares are bounds at best
+        return sums

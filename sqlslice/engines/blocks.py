@@ -6,7 +6,7 @@ import pyarrow as pa
 from sqlslice.arrays import Array, arrow_table, locate, unique_rows
 from sqlslice.engines.bench import Bench, scattered
 from sqlslice.engines.binned import Conditions
-from sqlslice.engines.packing import WORD_ROWS, lay_out, pack
+from sqlslice.engines.packing import WORD_ROWS, Layout, pack
 from sqlslice.engines.scale import ERROR, HIGH_TAIL, LOW_TAIL, MEASURES, SLACK, SQUARE, Scale, Summands
 
 # Below this many words to count, or rows, looking for shortcuts costs more than they save.
@@ -19,27 +19,20 @@ class Blocks:
     """Bitmaps of the wanted conditions, the last of which selects every row, and then their complements."""
 
     def __init__(
-        self, codes: Array, units: Array, conditions: Conditions, wanted: Array, threads: int
+        self, codes: Array, layout: Layout, conditions: Conditions, wanted: Array, threads: int
     ) -> None:
-        self._units, self._wanted = units, wanted
-        self._layout = lay_out(codes, units, len(wanted))
-        self._bits = pack(codes, self._layout, conditions, wanted, threads)
+        self._wanted, self._lowest, self._highest = wanted, layout.lowest, layout.highest
+        self._bits = pack(codes, layout, conditions, wanted, threads)
         self._occupied = np.vstack([self._bits.any(axis=2), (self._bits != self._bits[-1]).any(axis=2)])
         self._cost = self._occupied.sum(axis=1)
         self._every_row = len(wanted) - 1
-        self.exact = np.array_equal(self._layout.lowest, self._layout.highest)
+        self.exact = np.array_equal(layout.lowest, layout.highest)
 
     def has(self, wanted: Array) -> bool:
         return bool(locate(self._wanted, wanted)[1].all())
 
-    def residuals(self) -> Array:
-        """What each row's error has above the lowest of its block."""
-        floors = np.empty_like(self._units)
-        floors[self._layout.rows] = self._layout.lowest[:, None]
-        return self._units - floors
-
     def sums(self, slices: Array, scale: Scale, squares: bool, bench: Bench) -> Array:
-        lowest, highest = self._layout.lowest, self._layout.highest
+        lowest, highest = self._lowest, self._highest
         summands = Summands(scale, highest, (ERROR, LOW_TAIL, HIGH_TAIL, *[SQUARE] * self.exact))
         bounds = {} if self.exact else {SLACK: highest - lowest}
         if squares and not self.exact:

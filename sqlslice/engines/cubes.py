@@ -38,6 +38,10 @@ def _grouping_cost(rows: Array | float, cells: Array | float) -> Array:
     return np.add(_CUBE_COST + _GROUPED_ROW_COST * rows, _CELL_COST * cells)
 
 
+def _statement_cells(rows: int) -> int:
+    return ARRAY_GROUPS if rows >= _ARRAY_ROWS else _HASHED_CELLS
+
+
 def _merged_cells(rows: int) -> int:
     # A power of two, so that the chunks of a table share their merged cubes.
     return min(1 << int(rows / _ROWS_PER_MERGED_CELL / 2).bit_length(), ARRAY_GROUPS)
@@ -112,7 +116,7 @@ class SumCells(Question[Array]):
 
     def _group(self, rows: Binned, cover: Cover, cells: Array, bench: Bench) -> None:
         cubes, (codes, summands) = self._merge(cover, _merged_cells(len(rows))), self._binned(rows)
-        most_cells = ARRAY_GROUPS if len(rows) >= _ARRAY_ROWS else _HASHED_CELLS
+        most_cells = _statement_cells(len(rows))
         weights = np.maximum([cube.cells / most_cells for cube in cubes], len(rows) / _ROWS_PER_STATEMENT)
         for batch in batches(weights, 1):
             for cube, totals in zip(cubes[batch], _totals(cubes[batch], codes, summands, bench), strict=True):
@@ -151,7 +155,7 @@ class SumCells(Question[Array]):
 def _totals(cubes: list[Merged], codes: list[Array], summands: Summands, bench: Bench) -> Iterator[Array]:
     """The rows and summands in each cell of each cube. One statement reads the rows once for each cube."""
     starts = np.cumsum([0, *(cube.cells for cube in cubes)]).tolist()
-    number_type = np.uint16 if starts[-1] <= ARRAY_GROUPS and len(codes[0]) >= _ARRAY_ROWS else np.uint32
+    number_type = np.uint16 if starts[-1] <= _statement_cells(len(codes[0])) <= ARRAY_GROUPS else np.uint32
     summed, stacked = [to_arrow(column) for column in summands.columns.values()], []
     for cube, start in zip(cubes, starts, strict=False):
         cell: Array = codes[cube.axes[0]].astype(number_type)

@@ -1,11 +1,9 @@
 """Rows in DuckDB, read in chunks of bounded size."""
 
-import pickle
-import tempfile
+import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, reduce
-from typing import IO
 
 import pyarrow as pa
 
@@ -14,7 +12,10 @@ from sqlslice.bins.columns import Column
 from sqlslice.engines.bench import Bench
 from sqlslice.engines.binned import Binned, Encoder
 from sqlslice.engines.rows import Answer, Question, Survey
-from sqlslice.store.session import Session, Tables, translated
+from sqlslice.engines.spill import Spill
+from sqlslice.store.session import Session, Tables
+
+_spill_numbers = itertools.count()
 
 
 def rows_per_chunk(types: Mapping[str, str], chunk_bytes: int) -> int:
@@ -57,29 +58,26 @@ class LocalRows:
         self._known_count = count
         self._columns: dict[str, pa.ChunkedArray] = {}
         self._encoder: Encoder | None = None
-        self._binned: Binned | None = None
+        self._binned: list[Binned] | Spill = []
         self._peeks = 2  # so many questions about a few columns are answered without binning all
-        self._spill: IO[bytes] | None = None
 
     def __len__(self) -> int:
         return self._count
-
-    def __del__(self) -> None:
-        self._forget_binned()
 
     def survey(self, survey: Survey[Answer]) -> Answer:
         chunks = self._chunks(survey.columns)
         return reduce(survey.merge, (survey.answer(*chunk, self._bench.threads) for chunk in chunks))
 
     def measure(self, encoder: Encoder, question: Question[Answer]) -> Answer:
+        chunks: Iterable[Binned]
         if encoder is self._encoder:
-            chunks = self._binned_chunks()
+            chunks = self._binned
         elif self._peeks and (only := question.features()) is not None:
             self._peeks -= 1
             chunks = self._encoded(replace(encoder, only=only))
         else:
             self._encode(encoder)
-            chunks = self._binned_chunks()
+            chunks = self._binned
         return reduce(question.merge, (question.answer(chunk, self._bench) for chunk in chunks))
 
     @cached_property
@@ -111,31 +109,16 @@ class LocalRows:
         return (encoder.encode(chunk, self._bench.threads) for chunk, _ in self._chunks(encoder.columns))
 
     def _encode(self, encoder: Encoder) -> None:
-        self._forget_binned()
-        chunks = self._encoded(encoder)
+        self._encoder, self._binned = None, []
         if len(self) <= self._chunk_rows:
-            [self._binned] = chunks
+            self._binned = list(self._encoded(encoder))
             self._columns.clear()
         else:
-            with translated("keep binned rows"):
-                self._spill = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-                for chunk in chunks:
-                    pickle.dump(chunk, self._spill, protocol=5)
+            spill = Spill()
+            for chunk in self._encoded(encoder):
+                spill.append(replace(chunk, spill_number=next(_spill_numbers)))
+            self._binned = spill
         self._encoder = encoder
-
-    def _binned_chunks(self) -> Iterator[Binned]:
-        if self._binned is not None:
-            yield self._binned
-        elif self._spill is not None:
-            end = self._spill.seek(0, 2)
-            self._spill.seek(0)
-            while self._spill.tell() < end:
-                yield pickle.load(self._spill)
-
-    def _forget_binned(self) -> None:
-        if self._spill is not None:
-            self._spill.close()
-        self._encoder = self._binned = self._spill = None
 
 
 def select_columns(session: Session, columns: list[str], tables: Tables | None, **source: object) -> pa.Table:

@@ -31,6 +31,12 @@ class Layout:
     def words(self) -> int:
         return self.rows.shape[1] // WORD_ROWS
 
+    def residuals(self, units: Array) -> Array:
+        """What each row's error has above the lowest of its block."""
+        floors = np.empty_like(units)
+        floors[self.rows] = self.lowest[:, None]
+        return units - floors
+
 
 def most_classes(rows: int) -> int:
     return int(np.clip(np.sqrt(rows) / 3, 8, _MAX_CLASSES))

@@ -124,7 +124,7 @@ class Evaluator:
             set_of[places[sets.order]] = len(grids) + np.arange(len(sets.counts)).repeat(sets.counts)
             grids += [self.grid(*needed, cover) for needed in zip(sets.features, sets.codes, strict=True)]
         # Single bins will be packed for the next level anyway, but ranges may never be.
-        is_range = (catalog.low != catalog.high)[predicates[:, 0]] & (levels == 1)
+        is_range = catalog.is_range[predicates[:, 0]] & (levels == 1)
         work = np.bincount(set_of, np.where(is_range, _RANGE_PACKING, 1))
         unpacked = len(np.unique(predicates)) if cover or is_range.any() else 0
         pays = cubes_pay(self.lattice, np.array([grid.cells for grid in grids], float), 0, work, unpacked)

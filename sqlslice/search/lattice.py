@@ -215,9 +215,9 @@ class Lattice:
             )
             for (cover, depth), level in self.levels.items()
         }
-        cubes, self.cubes = self.cubes.values(), {}
-        for cube in cubes:
-            self.put_cube(Cube(cube.grid._replace(cover=renumbered(cube.grid.cover)), cube.cells))
+        for cube in [self.cubes.pop(key) for key in list(self.cubes) if key[0]]:
+            cube.grid = cube.grid._replace(cover=renumbered(cube.grid.cover))
+            self.put_cube(cube)
 
 
 def _by_level(predicates: Array) -> Iterator[tuple[int, Array]]:

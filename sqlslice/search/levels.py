@@ -27,7 +27,7 @@ STORED_CANDIDATES = 4_000_000
 _FRONTIER_WEIGHT = 10
 # From this many candidates times rows, a first look at only the high errors may pay.
 _SCREENED_WORK = 100_000_000_000
-# More rows do not count: they come in chunks, which every look packs again.
+# More rows do not count: they come in chunks, each of which a first look has to pack.
 _SCREENED_ROWS = 2_000_000
 _SAMPLE = 200
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sqlslice.arrays import Array, batches, groups, locate, row_keys, unique_rows
+from sqlslice.arrays import Array, batches, groups, locate, row_keys, tuples, unique_rows
 from sqlslice.engines.binned import EVERYWHERE
 from sqlslice.engines.cubes import Grid
 from sqlslice.search.costs import cubes_pay
@@ -59,7 +59,8 @@ def plan_level(frontier: Frontier, evaluator: Evaluator, limit: int) -> Plan:
         left, right = siblings.run_pairs()
         sets, set_of = unique_rows(frontier.column_sets(left, right), len(plan.axes))
         set_pairs = np.bincount(set_of, siblings.run_lengths[left] * siblings.run_lengths[right])
-        singly = ~_choose_cubes(plan, evaluator, sets, set_pairs)
+        unpacked = len(alive) if catalog.is_range[alive].any() else 0
+        singly = ~_choose_cubes(plan, evaluator, sets, set_pairs, unpacked)
         left, right, plan.pairs = left[singly[set_of]], right[singly[set_of]], int(set_pairs[singly].sum())
         plan.candidates = frontier.candidates(left, right)
         sample = left[:: len(left) // _SAMPLE + 1], right[:: len(left) // _SAMPLE + 1]
@@ -81,16 +82,14 @@ def plan_level(frontier: Frontier, evaluator: Evaluator, limit: int) -> Plan:
     return plan
 
 
-def _choose_cubes(plan: Plan, evaluator: Evaluator, sets: Array, pairs: Array) -> Array:
+def _choose_cubes(plan: Plan, evaluator: Evaluator, sets: Array, pairs: Array, unpacked: int) -> Array:
     """Marks the column sets that have a stored cube or enough pairs to pay for one, and plans those cubes."""
     lattice, features = evaluator.lattice, len(plan.axes)
     codes = np.array([lattice.predicates.codes_needed[axis].max(initial=0) for axis in plan.axes])
     widths = np.array(evaluator.grid(tuple(range(features)), codes.tolist()).shape, float)
     combinations = np.array([len(axis) for axis in plan.axes], float)[sets].prod(axis=1)
     cells = widths[sets].prod(axis=1)
-    alive = np.concatenate(plan.axes)
-    has_ranges = (lattice.predicates.low != lattice.predicates.high)[alive].any()
-    pays = cubes_pay(lattice, cells, combinations, pairs, len(alive) if has_ranges else 0)
+    pays = cubes_pay(lattice, cells, combinations, pairs, unpacked)
     # A set that was evaluated slice by slice stays so, unless it has far more candidates now.
     pays[pays] = pairs[pays] > _STICKINESS * lattice.level(EVERYWHERE, sets.shape[1]).count_by(
         sets[pays], lattice.predicates
@@ -99,8 +98,8 @@ def _choose_cubes(plan: Plan, evaluator: Evaluator, sets: Array, pairs: Array) -
     stored_keys = np.sort(row_keys(np.array(stored, int).reshape(-1, sets.shape[1]), features))
     chosen = pays | locate(stored_keys, row_keys(sets, features))[1]
     plan.charge(int((cells * _CELL_WEIGHT + combinations / _COMBINATIONS_PER_CANDIDATE)[chosen].sum()))
-    for place in np.flatnonzero(chosen):
-        columns, needed = tuple(sets[place].tolist()), codes[sets[place]].tolist()
+    places = np.flatnonzero(chosen)
+    for place, columns, needed in zip(places, tuples(sets[places]), tuples(codes[sets[places]]), strict=True):
         if cube := lattice.cube(EVERYWHERE, columns, needed):
             plan.stored.append(cube)
         elif pays[place]:

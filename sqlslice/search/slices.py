@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sqlslice.arrays import Array, row_keys
+from sqlslice.arrays import Array, row_keys, tuples
 from sqlslice.bins.predicates import NONE, Predicates
 from sqlslice.engines.binned import Slice
 from sqlslice.engines.scale import no_sums
@@ -44,7 +44,7 @@ class ColumnSets(NamedTuple):
     """Slices of one level, grouped by their features."""
 
     features: list[tuple[int, ...]]
-    codes: list[list[int]]  # how many a cube must tell apart along each feature
+    codes: list[tuple[int, ...]]  # how many a cube must tell apart along each feature
     counts: Array
     order: Array  # the slices' places, set by set
 
@@ -55,8 +55,7 @@ class ColumnSets(NamedTuple):
         order = keys.argsort()
         starts = np.flatnonzero(np.append(True, keys[order[1:]] != keys[order[:-1]]))
         codes = np.maximum.reduceat(predicates.codes_needed[slices[order]], starts)
-        sets = list(map(tuple, features[order[starts]].tolist()))
-        return cls(sets, codes.tolist(), np.diff(starts, append=len(slices)), order)
+        return cls(tuples(features[order[starts]]), tuples(codes), np.diff(starts, append=len(slices)), order)
 
 
 def stack(parts: Sequence[Array], least_level: int = 0) -> Array:

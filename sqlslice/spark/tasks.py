@@ -72,7 +72,7 @@ def answer_question(question: Question[Any], batches: Batches) -> Iterator[Any]:
     bench = worker_bench()
     for _, chunk in _unpacked(batches):
         yield chunk if isinstance(chunk, SqlsliceError) else question.answer(chunk, bench)
-        bench.kept = {}
+        bench.forget()
 
 
 def bin_rows(scan: Scan, encoder: Encoder, token: str, batches: Batches) -> Batches:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from sqlslice.arrays import Array, arrow_lists, arrow_table, to_arrow
+from sqlslice.arrays import Array, arrow_lists, arrow_table, batches, to_arrow
 from sqlslice.engines.bench import Bench
 from sqlslice.engines.binned import Binned, Cover, code_type
 from sqlslice.engines.cubes import CELL_MEASURES, Grid
@@ -23,6 +23,7 @@ from sqlslice.store.session import Session
 
 # Changes to cells are appended, and folded in when they have grown to this share of the rest.
 _APPENDED_SHARE = 0.6
+_VALUES_AT_ONCE = 1 << 20
 
 
 class StoredLattice:
@@ -31,6 +32,7 @@ class StoredLattice:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._levels: object = None
+        self._predicates: object = None
         self._recent = 0
         self._cubes: dict[Cube, int] = {}
         self._cell_rows = 0
@@ -74,10 +76,10 @@ class StoredLattice:
         for sign, rows in lattice.recent[self._recent :]:
             table = arrow_table({"sign": np.full(len(rows), sign), "error": lattice.scale.units(rows.errors)})
             self._write("recent_rows", table.append_column("codes", arrow_lists(rows.codes.T)), False)
-        self._write_cubes(list(lattice.cubes.values()))
+        self._write_cubes(list(lattice.cubes.values()), lattice.predicates is not self._predicates)
         self._mark_saved(lattice)
 
-    def _write_cubes(self, cubes: list[Cube]) -> None:
+    def _write_cubes(self, cubes: list[Cube], renumbered: bool) -> None:
         current = set(cubes)
         outgrown = bool(self._cubes) and self._cell_rows > (1 + _APPENDED_SHARE) * sum(
             np.count_nonzero(cube.cells[SIZE]) for cube in cubes
@@ -91,8 +93,10 @@ class StoredLattice:
         }
         changes = [(number, cells) for cube, number in self._cubes.items() for cells in cube.unsaved]
         changes += [(number, cube.cells) for cube, number in new.items()]
-        if new or replace:
-            self._write("cubes", _cube_rows(new), replace)
+        if replace or (renumbered and self._cubes):  # covers name predicates by number
+            self._write("cubes", _cube_rows(self._cubes | new), True)
+        elif new:
+            self._write("cubes", _cube_rows(new), False)
         if changes or replace:
             cells = _cell_rows(changes)
             self._write("cells", cells, replace)
@@ -109,7 +113,7 @@ class StoredLattice:
         return np.split(cells, starts[1:-1], axis=1)
 
     def _mark_saved(self, lattice: Lattice) -> None:
-        self._levels, self._recent = lattice.levels, len(lattice.recent)
+        self._levels, self._predicates, self._recent = lattice.levels, lattice.predicates, len(lattice.recent)
         for level in lattice.levels.values():
             level.saved = True
         for cube in lattice.cubes.values():
@@ -141,28 +145,30 @@ def _cube_rows(numbers: dict[Cube, int]) -> pa.Table:
     columns = {
         "cube_id": to_arrow(np.array(list(numbers.values()), np.int32)),
         "cover": _cover_column([grid.cover for grid in grids]).to_arrow(),
-        "feature_ids": _ragged([grid.features for grid in grids]),
-        "shape": _ragged([grid.shape for grid in grids]),
+        "feature_ids": _lists([grid.features for grid in grids]),
+        "shape": _lists([grid.shape for grid in grids]),
     }
     return pa.Table.from_arrays(list(columns.values()), list(columns))
 
 
-def _ragged(lists: list[tuple[int, ...]]) -> pa.Array:
-    offsets, values = np.cumsum([0, *map(len, lists)]), np.fromiter(chain.from_iterable(lists), np.int32)
-    return pa.LargeListArray.from_arrays(to_arrow(offsets), to_arrow(values))
+def _lists(tuples: list[tuple[int, ...]]) -> pa.Array:
+    return arrow_lists(np.fromiter(chain.from_iterable(tuples), np.int32), list(map(len, tuples)))
 
 
 def _cell_rows(changes: list[tuple[int, Array]]) -> pa.Table:
+    """The cells that have rows, from each cube's number and its cells."""
+    sizes = np.array([cells.size for _, cells in changes], int)
+    parts = [changes[batch] for batch in batches(sizes, _VALUES_AT_ONCE)]
+    return pa.concat_tables(map(_filled_cells, parts or [[(0, np.empty(0, np.int64))]]))
+
+
+def _filled_cells(changes: list[tuple[int, Array]]) -> pa.Table:
     flat = [cells.reshape(CELL_MEASURES, -1) for _, cells in changes]
-    places = [np.flatnonzero(cells[SIZE]).astype(np.int32) for cells in flat]
-    numbers = np.repeat(
-        np.array([number for number, _ in changes], np.int32), np.array(list(map(len, places)), int)
-    )
-    sums = np.hstack(
-        [
-            np.empty((CELL_MEASURES, 0), np.int64),
-            *(cells[:, at] for cells, at in zip(flat, places, strict=True)),
-        ]
-    )
-    cell = np.concatenate([np.empty(0, np.int32), *places])
-    return arrow_table({"cube_id": numbers, "cell": cell, **dict(zip(MEASURES, sums, strict=False))})
+    sums, starts = np.concatenate(flat, axis=1), np.cumsum([0, *(cells.shape[1] for cells in flat)])
+    filled = np.flatnonzero(sums[SIZE])
+    counts = np.diff(filled.searchsorted(starts))
+    places = {
+        "cube_id": np.array([number for number, _ in changes], np.int32).repeat(counts),
+        "cell": (filled - starts[:-1].repeat(counts)).astype(np.int32),
+    }
+    return arrow_table(places | dict(zip(MEASURES, sums.take(filled, axis=1), strict=False)))

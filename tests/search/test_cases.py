@@ -73,6 +73,18 @@ def test_row_order_threads_and_chunks_change_nothing(seed):
     assert first.slices.equals(sqlslice.find(shuffled, threads=1, memory_limit="24MB", **options).slices)
 
 
+def test_chunks_on_disk_serve_each_level_and_each_later_search():
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame(rng.integers(0, 12, (90_000, 8))).with_columns(noise=rng.exponential(size=90_000))
+    frame = frame.with_columns(error=pl.col("noise") * (1 + (pl.first() == 1))).drop("noise")
+    loading = {"error": "error", "categorical": frame.columns[:-1]}
+    with sqlslice.connect(memory_limit="48MB") as db:
+        db.load(frame, **loading)
+        for support in (0.05, 0.0005):
+            options = PLAIN | {"min_support": support, "alpha": 0.999}
+            assert db.find(**options).slices.equals(sqlslice.find(frame, **loading, **options).slices)
+
+
 @pytest.mark.parametrize("errors", ["binary", "heavy"])
 @pytest.mark.parametrize("distinct", [False, True])
 @pytest.mark.parametrize(

@@ -99,6 +99,26 @@ def test_a_new_category_is_a_new_predicate_and_columns_match_by_name(db):
     assert "a = 'a'" in db.table("predicates")["description"]
 
 
+def test_stored_cubes_outlast_a_new_category(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame(rng.random((30_000, 5)), list("vwxyz")).insert_column(
+        0, pl.Series("kind", rng.choice(["m", "n", "o"], 30_000))
+    )
+    v, w, x, y, z = map(pl.col, "vwxyz")
+    frame = frame.with_columns(error=2.0 * (v + w > 1.3) + 1.5 * (x + y < 0.7) + (z > 0.8) + 0.1)
+    with sqlslice.connect(tmp_path / "audit.duckdb") as db:
+        db.load(frame, error="error")
+        db.find()
+        before, cells = db.sql("FROM sqlslice.cubes ORDER BY cube_id"), len(db.sql("FROM sqlslice.cells"))
+        db.update(insert=frame[:1].with_columns(kind=pl.lit("a")))
+        after = db.sql("FROM sqlslice.cubes ORDER BY cube_id")[: len(before)]
+        assert after.drop("cover").equals(before.drop("cover"))
+        assert not after["cover"].equals(before["cover"])
+        assert len(db.sql("FROM sqlslice.cells")) > cells
+    with sqlslice.connect(tmp_path / "audit.duckdb") as db:
+        assert db.update(insert=frame[:12]).slices.equals(db.find(reuse=False).slices)
+
+
 @pytest.mark.parametrize("rows_per_update", [10, 3000])
 def test_a_rare_value_that_becomes_frequent_is_found(db, rows_per_update):
     db.load(pl.DataFrame({"user": [f"u{number}" for number in range(2000)], "error": 0.1}), error="error")
