@@ -30,12 +30,16 @@ def _expect(name: str, value: object, holds: bool, expected: str) -> None:
         raise OptionError(f"{name} is {value!r}; expected {expected}.")
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
+def is_number(value: Any) -> bool:
+    """Whether a float can stand for it, and is finite."""
+    try:
+        return isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
+    except OverflowError:
+        return False
 
 
 def _is_count(value: Any, least: int = 1) -> bool:
-    return _is_number(value) and isinstance(value, numbers.Integral) and int(value) >= least
+    return is_number(value) and isinstance(value, numbers.Integral) and int(value) >= least
 
 
 def _each(value: Any) -> Iterable[Any]:
@@ -75,7 +79,7 @@ class DataOptions:
                 hasattr(borders, "__len__") and not isinstance(borders, str) and 0 < len(borders) < MAX_BINS
             )
             _expect("borders", borders, holds, f"a list of 1 to {MAX_BINS - 1} values for each column")
-        _expect("threshold", self.threshold, _is_number(self.threshold), "a number")
+        _expect("threshold", self.threshold, is_number(self.threshold), "a number")
         _expect("filter", self.filter, isinstance(self.filter, str | None), "a SQL condition")
         # The filter is evaluated again for each pass and each update, and must keep the same rows.
         if unsteady := _UNSTEADY.search(_QUOTED.sub("", self.filter or "")):
@@ -137,18 +141,18 @@ class SearchOptions:
                 object.__setattr__(self, name, value.item())
         for name in ("k", "max_candidates"):
             _expect(name, getattr(self, name), _is_count(getattr(self, name)), "a whole number of at least 1")
-        _expect("alpha", self.alpha, _is_number(self.alpha) and 0 < self.alpha <= 1, "above 0 and at most 1")
+        _expect("alpha", self.alpha, is_number(self.alpha) and 0 < self.alpha <= 1, "above 0 and at most 1")
         support, level = self.min_support, self.max_level
-        holds = support is None or _is_count(support) or (_is_number(support) and 0 < support < 1)
+        holds = support is None or _is_count(support) or (is_number(support) and 0 < support < 1)
         _expect("min_support", support, holds, "a whole number of rows, or a share between 0 and 1")
         _expect("max_level", level, level in (None, "auto") or _is_count(level), "at least 1, or None")
         for name in ("ranges", "distinct", "keep_ties"):
             _expect(name, getattr(self, name), isinstance(getattr(self, name), bool), "True or False")
         for name in ("min_gain", "min_z"):
             value = getattr(self, name)
-            _expect(name, value, _is_number(value) and value >= 0, "a number of at least 0")
+            _expect(name, value, is_number(value) and value >= 0, "a number of at least 0")
         novelty = self.min_novelty
-        _expect("min_novelty", novelty, _is_number(novelty) and 0 <= novelty <= 1, "a share from 0 to 1")
+        _expect("min_novelty", novelty, is_number(novelty) and 0 <= novelty <= 1, "a share from 0 to 1")
 
     def support(self, rows: int) -> int:
         """The fewest rows that a slice needs."""

@@ -233,3 +233,19 @@ def test_importing_loads_no_extra():
     assert not {"pandas", "pyspark", "dash", "xgboost", "sklearn", "scipy"} & set(
         run_python(code).stdout.split()
     )
+
+
+@pytest.mark.parametrize("option", ["k", "alpha", "min_support", "min_gain", "threshold", "bins"])
+def test_a_number_beyond_floats_is_a_bad_option(option):
+    with pytest.raises(sqlslice.OptionError, match=f"{option} is 1000"):
+        sqlslice.find(pl.DataFrame({"a": [1, 2], "error": [0, 1]}), error="error", **{option: 10**400})
+
+
+def test_an_empty_schema_names_those_that_hold_data(tmp_path):
+    with sqlslice.connect(tmp_path / "audit.duckdb", schema="churn") as db:
+        db.load(pl.DataFrame({"a": [1, 2], "error": [0, 1]}), error="error")
+    with (
+        sqlslice.connect(tmp_path / "audit.duckdb") as db,
+        pytest.raises(sqlslice.DatabaseError, match="'churn'"),
+    ):
+        db.find()

@@ -53,6 +53,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         gc.set_threshold(500_000)
         atexit.register(gc.freeze)
         arguments = sys.argv[1:]
+        for stream in ("stdout", "stderr"):
+            if getattr(sys, stream) is None:  # closed, as by `>&-`
+                setattr(sys, stream, open(os.devnull, "w"))  # noqa: PTH123, SIM115
     try:
         _run(list(arguments) or ["--help"])
         return 0

@@ -1,7 +1,6 @@
 """Measures stored slices on other data."""
 
 import math
-import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +12,7 @@ from sqlslice.compare.measure import lift, measure
 from sqlslice.compare.other_data import open_other
 from sqlslice.display.slices import extent, plain_list
 from sqlslice.errors import DataError, OptionError, counted
+from sqlslice.options import is_number
 from sqlslice.result import Result
 from sqlslice.state.dataset import Dataset
 from sqlslice.store.session import Session, StatementError
@@ -80,14 +80,10 @@ def check_slices(
     )
 
 
-def _checked_limit(max_lift: object) -> float:
+def _checked_limit(max_lift: float | None) -> float:
     if max_lift is None:
         return math.inf
-    if (
-        isinstance(max_lift, bool)
-        or not isinstance(max_lift, numbers.Real)
-        or not 0 < float(max_lift) < math.inf
-    ):
+    if not is_number(max_lift) or max_lift <= 0:
         raise OptionError(f"max_lift is {max_lift!r}; expected a number above 0, such as 1.5.")
     return float(max_lift)
 

@@ -4,6 +4,8 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -141,7 +143,8 @@ def purchases(db: Database | Location, key: str | None = None) -> Purchase:
     """
     if db is None or not isinstance(key, str | None):
         raise OptionError("purchases needs the db that recorded them, and a key that is text or None.")
-    with _opened(db) as database:
+    is_absent = isinstance(db, str | PathLike) and not Path(db).expanduser().exists()
+    with _opened(None if is_absent else db) as database:  # reading makes no file
         return Ledger(database.session).purchases(key)
 
 

@@ -1,16 +1,16 @@
 """What a caller asks for, checked before any source is opened."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import duckdb
 
 from sqlslice.errors import LimitError, OptionError, suggest
+from sqlslice.options import is_number
 from sqlslice.tailoring.strategies import STRATEGIES
 
 EXPLORATION = 0.5
@@ -50,7 +50,7 @@ class Request:
 
 def amount(name: str, value: Any) -> Fraction:
     """A number as it was written, so that three rows at 0.1 fit a budget of 0.3."""
-    if isinstance(value, bool) or not isinstance(value, Real | Decimal) or not 0 <= float(value) < math.inf:
+    if not is_number(float(value) if isinstance(value, Decimal) else value) or value < 0:
         raise OptionError(f"{name} is {value!r}; expected a finite number, 0 or more.")
     return Fraction(repr(float(value)))
 

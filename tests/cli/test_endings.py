@@ -102,6 +102,14 @@ def test_a_closed_pipe_ends_quietly(stored, format):
     assert (ended.returncode, ended.stderr) == (141, b"")
 
 
+@pytest.mark.parametrize("closing", [">&-", "2>&-"])
+def test_a_command_runs_without_an_output_stream(stored, closing):
+    command = ["sh", "-c", f'"$@" {closing}', "sh", *SQLSLICE, "show", "a.duckdb", "--format", "csv"]
+    ended = subprocess.run(command, capture_output=True)
+    assert ended.returncode == 0
+    assert b"Note" not in ended.stdout
+
+
 def imported(*arguments):
     command = [sys.executable, "-X", "importtime", *SQLSLICE[1:], *arguments]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()

@@ -158,6 +158,7 @@ def test_a_slice_without_rows_or_errors_passes_with_a_note():
         (draw(1).clear(), {}, DataError, "no rows"),
         (draw(1), {"error": "rival", "label": "label"}, OptionError, "either"),
         (draw(1), {"max_lift": 0}, OptionError, "max_lift"),
+        (draw(1), {"max_lift": 10**400}, OptionError, "max_lift"),
         (draw(1), {"bins": 3}, OptionError, "bins"),
     ],
 )

@@ -173,3 +173,8 @@ def test_durations_are_stored_as_they_are_and_handed_over_as_text(db):
     assert acquire(ALL, [Source(waits)], db=db).rows.rows() == purchases(db).rows.rows() == [("2 days",)]
     with sqlslice.connect(db) as database:
         assert database.sql("SELECT epoch(wait) FROM sqlslice.bought_rows").item() == 2 * 86_400
+
+
+def test_reading_purchases_makes_no_file(db):
+    assert purchases(db).cost == 0
+    assert not db.exists()

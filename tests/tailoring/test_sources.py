@@ -99,6 +99,7 @@ def test_a_broken_source_is_named_and_what_was_paid_for_stays(make, tmp_path, ch
         ({"strategy": "ratio-coll"}, "Did you mean 'ratiocoll'"),
         ({"budget": -1}, "budget is -1"),
         ({"budget": math.nan}, "budget is nan"),
+        ({"budget": 10**400}, "budget is 1000"),
         ({"seed": 1.5}, "seed is 1.5"),
         ({"key": "k"}, "together with a db"),
         ({"quotas": [A]}, "quotas is"),
