@@ -1,13 +1,16 @@
-"""The DuckDB connection on which chunks of rows are evaluated."""
+"""The DuckDB connections on which chunks of rows are evaluated."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from queue import SimpleQueue
 from typing import Self
 
 import numpy as np
 
-from sqlslice.arrays import Array
+from sqlslice.arrays import Array, Item, in_threads, threads_pay
 from sqlslice.engines.binned import Binned
 from sqlslice.engines.memo import Memo
+from sqlslice.store.connection import serial_session
 from sqlslice.store.session import Session
 
 # The groups of a two-byte key, which DuckDB is told to sum in an array instead of a hash table.
@@ -20,11 +23,35 @@ class Bench:
     """It has a session of its own, so that its settings touch no other statement."""
 
     def __init__(self, session: Session) -> None:
+        self._connections = ExitStack()
+        self._idle: SimpleQueue[Session] = SimpleQueue()
         self.session = session
-        [(self.threads, limit)] = session.rows("engines/prepare", array_bits=ARRAY_GROUPS.bit_length())
+        self.threads, limit = self._prepare(session)
         amount, unit = limit.split()
         self.chunk_bytes = min(int(float(amount) * 2 ** _UNITS.get(unit, 60)) // 4, _MAX_CHUNK_BYTES)
         self._memo = Memo()
+
+    def for_each(self, work: Callable[[Item, Session], None], items: Sequence[Item], rows_each: int) -> None:
+        """Do some work for each item in a session, several at once if they are many.
+
+        Threads that share one GROUP BY each fill a table of all its groups, so they gain little over one.
+        """
+        if len(items) < self.threads or not threads_pay(len(items), rows_each, self.threads):
+            for item in items:
+                work(item, self.session)
+            return
+
+        def work_alone(item: Item) -> None:
+            session = self._idle.get()
+            try:
+                work(item, session)
+            finally:
+                self._idle.put(session)
+
+        while self._idle.qsize() < self.threads:
+            self._prepare(session := serial_session())
+            self._idle.put(session)
+        in_threads(work_alone, items, rows_each, self.threads)
 
     def memo(self, chunk: Binned, *purpose: object) -> Memo:
         """The last memo if it has this purpose, or else a new one. Spilled chunks share theirs."""
@@ -41,7 +68,13 @@ class Bench:
 
     def __exit__(self, *exception: object) -> None:
         self.forget()
-        self.session.connection.close()
+        self._connections.close()
+
+    def _prepare(self, session: Session) -> tuple[int, str]:
+        """Take the session over, and return its threads and its memory limit."""
+        self._connections.enter_context(session.connection)
+        [(threads, memory_limit)] = session.rows("engines/prepare", array_bits=ARRAY_GROUPS.bit_length())
+        return threads, memory_limit
 
 
 def scattered(result: Sequence[Array], count: int) -> Array:

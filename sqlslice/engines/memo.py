@@ -1,7 +1,6 @@
 """Spares a question the work that the last one did on the same chunk."""
 
 from collections.abc import Hashable
-from functools import cached_property
 from typing import Any
 
 from sqlslice.engines.binned import Binned
@@ -14,15 +13,20 @@ class Memo:
     def __init__(self, purpose: object = None) -> None:
         self.purpose = purpose
         self._kept: dict[Hashable, Any] = {}
+        self._spill: Spill | None = None
 
     def recall(self, chunk: Binned, kind: Hashable) -> Any:
         kept = self._kept.get((chunk.spill_number, kind))
-        return kept if kept is None or chunk.spill_number is None else self._spill[kept]
+        if kept is None or chunk.spill_number is None:
+            return kept
+        spill, place = kept
+        return spill[place]
 
     def keep(self, chunk: Binned, kind: Hashable, prepared: object) -> None:
-        in_memory = chunk.spill_number is None
-        self._kept[chunk.spill_number, kind] = prepared if in_memory else self._spill.append(prepared)
-
-    @cached_property
-    def _spill(self) -> Spill:
-        return Spill()
+        key = chunk.spill_number, kind
+        if chunk.spill_number is not None:
+            # Replacements go to a new file, so that the old one is freed with its last entry.
+            if self._spill is None or (key in self._kept and self._kept[key][0] is self._spill):
+                self._spill = Spill()
+            prepared = self._spill, self._spill.append(prepared)
+        self._kept[key] = prepared
