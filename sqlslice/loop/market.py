@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from sqlslice import progress
+from sqlslice.errors import counted
 from sqlslice.loop.setup import Setup
 from sqlslice.loop.task import Seller
 from sqlslice.store.session import Session
@@ -45,7 +46,7 @@ def _offer(session: Session, setup: Setup, seller: Seller, tables: ExitStack, no
     if copies:
         advice = "" if layout.id in extract.types else " If they only look alike, give all data an id."
         notes.append(
-            f"{seller.name}: {copies:,} rows are copies of training, validation or test rows, "
-            f"and are not bought.{advice}"
+            f"{seller.name}: {counted(copies, 'row')} will not be bought, being already among the training, "
+            f"validation or test rows.{advice}"
         )
     return Source(None, seller.name, seller.cost, seller.id, seller.filterable, table=table)

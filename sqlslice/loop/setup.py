@@ -11,7 +11,7 @@ import polars as pl
 
 from sqlslice import progress
 from sqlslice.database import Database
-from sqlslice.errors import DatabaseError, DataError, OptionError, suggest
+from sqlslice.errors import DatabaseError, DataError, OptionError, counted, suggest
 from sqlslice.loop.layout import Layout, choose_layout
 from sqlslice.loop.learners import Learner
 from sqlslice.loop.task import LOSSES, PARTS, Task
@@ -80,7 +80,9 @@ def _start(session: Session, task: Task, learner: Learner) -> Setup:
             if not labelled:
                 raise DataError(f"It has no row with a value in {layout.target!r}. Check the extract.")
             if every > labelled:
-                notes.append(f"{every - labelled:,} {part} rows have no {layout.target!r}, and are left out.")
+                notes.append(
+                    f"Left out {counted(every - labelled, f'{part} row')} with no {layout.target!r}."
+                )
             session.run("loop/store_part", part=part, **values)
     [(twins, labels, whole)] = session.rows("loop/survey", layout=layout)
     problem = _problem(task, learner, layout, whole and labels <= MAX_WHOLE_CLASSES)
@@ -90,7 +92,7 @@ def _start(session: Session, task: Task, learner: Learner) -> Setup:
     if task.problem is None:
         notes.append(f"The problem is {problem}, with the {setup.loss} loss; problem and loss choose others.")
     notes += [
-        f"{count:,} {part} rows are also among the training rows, so the {part} loss may be too low."
+        f"The training rows also hold {counted(count, f'{part} row')}, so the {part} loss may be too low."
         for part, count in session.rows("loop/overlap", layout=layout, by_content=setup.by_content)
     ]
     return setup

@@ -44,7 +44,7 @@ def test_all_kinds_of_features_and_targets(task, kind):
         rounds = loop.run()
         assert loop.loss == loss
         assert rounds["test_loss"][1] < rounds["test_loss"][0]
-        assert any("have no 'y'" in note for note in loop.notes)
+        assert any("with no 'y'" in note for note in loop.notes)
         assert loop.model().predict(plan.test.data.drop("y")).count() == 400
 
 

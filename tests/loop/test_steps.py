@@ -137,7 +137,7 @@ def test_copies_are_neither_paid_for_nor_added(task, rows, key):
         loop.train()
         bought = loop.buy({"true": 5000})
         assert bought.cost <= 100
-        assert "1,200 rows are copies" in bought.notes[0]
+        assert "1,200 rows will not be bought" in bought.notes[0]
         added = training_rows(loop).filter(sqlslice_round=1)
         assert sorted(added["y"]) == sorted(every.tail(50)["y"])
         loop.train()
