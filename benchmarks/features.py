@@ -162,7 +162,7 @@ def main() -> None:
     parser.sizes("--rows", [1_000, MIDDLE_ROWS, 1_000_000, 10_000_000], "the sizes")
     parser.add_argument("--everything", action="store_true", help="run every step through every way")
     parser.option("--wide-depth", 2, "the depth of searches on `wide`; 0 leaves it to sqlslice", type=int)
-    parser.option("--repeats", 2, "the best of so many runs counts, on small narrow tables", type=int)
+    parser.option("--repeats", 3, "the best of so many runs counts, on small narrow tables", type=int)
     parser.limits(seconds=900)
     args = parser.parse_args()
     print_machine()

@@ -16,6 +16,8 @@ from sqlslice.store.session import Session
 # The groups of a two-byte key, which DuckDB is told to sum in an array instead of a hash table.
 ARRAY_GROUPS = 1 << 16
 _MAX_CHUNK_BYTES = 512 << 20
+# Fewer items of unequal work would leave threads waiting for the last.
+_BALANCED_ITEMS = 16
 _UNITS = {"bytes": 0, "KiB": 10, "MiB": 20, "GiB": 30, "TiB": 40, "PiB": 50}
 
 
@@ -36,7 +38,8 @@ class Bench:
 
         Threads that share one GROUP BY each fill a table of all its groups, so they gain little over one.
         """
-        if len(items) < self.threads or not threads_pay(len(items), rows_each, self.threads):
+        many = len(items) >= max(self.threads, _BALANCED_ITEMS)
+        if not (many and threads_pay(len(items), rows_each, self.threads)):
             for item in items:
                 work(item, self.session)
             return
