@@ -18,6 +18,8 @@ ARRAY_GROUPS = 1 << 16
 _MAX_CHUNK_BYTES = 512 << 20
 # Fewer items of unequal work would leave threads waiting for the last.
 _BALANCED_ITEMS = 16
+# The C allocator keeps about half of this for each thread that runs statements, outside the memory limit.
+_BYTES_PER_THREAD = 1 << 30
 _UNITS = {"bytes": 0, "KiB": 10, "MiB": 20, "GiB": 30, "TiB": 40, "PiB": 50}
 
 
@@ -30,16 +32,18 @@ class Bench:
         self.session = session
         self.threads, limit = self._prepare(session)
         amount, unit = limit.split()
-        self.chunk_bytes = min(int(float(amount) * 2 ** _UNITS.get(unit, 60)) // 4, _MAX_CHUNK_BYTES)
+        limit_bytes = int(float(amount) * 2 ** _UNITS.get(unit, 60))
+        self.chunk_bytes = min(limit_bytes // 4, _MAX_CHUNK_BYTES)
+        self._has_room = limit_bytes >= self.threads * _BYTES_PER_THREAD
         self._memo = Memo()
 
     def for_each(self, work: Callable[[Item, Session], None], items: Sequence[Item], rows_each: int) -> None:
-        """Do some work for each item in a session, several at once if they are many.
+        """Do some work for each item in a session, several at once if they are many and memory allows.
 
         Threads that share one GROUP BY each fill a table of all its groups, so they gain little over one.
         """
         many = len(items) >= max(self.threads, _BALANCED_ITEMS)
-        if not (many and threads_pay(len(items), rows_each, self.threads)):
+        if not (many and self._has_room and threads_pay(len(items), rows_each, self.threads)):
             for item in items:
                 work(item, self.session)
             return
