@@ -69,15 +69,11 @@ def batches(weights: Array, limit: float) -> Iterator[slice]:
         start = end
 
 
-def threads_pay(items: int, values_each: int, threads: int) -> bool:
-    return threads > 1 and values_each >= 20_000 and values_each * items >= _THREADED_VALUES
-
-
 def in_threads(
     work: Callable[[Item], Outcome], items: Sequence[Item], values_each: int, threads: int
 ) -> list[Outcome]:
     """Map work that releases the interpreter lock, as numpy and Arrow do."""
-    if not threads_pay(len(items), values_each, threads):
+    if threads == 1 or values_each < 20_000 or values_each * len(items) < _THREADED_VALUES:
         return [work(item) for item in items]
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, items))

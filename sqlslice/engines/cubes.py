@@ -16,7 +16,6 @@ from sqlslice.engines.binned import EVERYWHERE, Binned, Conditions, Cover
 from sqlslice.engines.merging import Axes, Merged, merge_cubes
 from sqlslice.engines.rows import Question
 from sqlslice.engines.scale import ERROR, SQUARE, Scale, Summands
-from sqlslice.store.session import Session
 
 CELL_MEASURES = SQUARE + 1
 _ROWS_PER_STATEMENT = 1 << 23
@@ -119,16 +118,11 @@ class SumCells(Question[Array]):
         cubes, (codes, summands) = self._merge(cover, _merged_cells(len(rows))), self._binned(rows)
         most_cells = _statement_cells(len(rows))
         weights = np.maximum([cube.cells / most_cells for cube in cubes], len(rows) / _ROWS_PER_STATEMENT)
-
-        def fill(batch: slice, session: Session) -> None:
-            answers = _totals(cubes[batch], codes, summands, session)
-            for cube, totals in zip(cubes[batch], answers, strict=True):
+        for batch in batches(weights, 1):
+            for cube, totals in zip(cubes[batch], _totals(cubes[batch], codes, summands, bench), strict=True):
                 for axes, margin in zip(cube.parts, cube.margins(totals), strict=True):
                     place = self._places[cover][axes]
                     summands.fill(cells[:, self._starts[place] : self._starts[place + 1]], margin)
-
-        statements = list(batches(weights, 1))
-        bench.for_each(fill, statements, len(rows) * len(cubes) // len(statements))
 
     def _join(self, chunk: Binned, cells: Array, bench: Bench) -> None:
         codes, summands = self._binned(chunk)
@@ -158,7 +152,7 @@ class SumCells(Question[Array]):
         cells[:, cell] = summands.sums(np.stack(totals))[:CELL_MEASURES]
 
 
-def _totals(cubes: list[Merged], codes: list[Array], summands: Summands, session: Session) -> Iterator[Array]:
+def _totals(cubes: list[Merged], codes: list[Array], summands: Summands, bench: Bench) -> Iterator[Array]:
     """The rows and summands in each cell of each cube. One statement reads the rows once for each cube."""
     starts = np.cumsum([0, *(cube.cells for cube in cubes)]).tolist()
     number_type = np.uint16 if starts[-1] <= _statement_cells(len(codes[0])) <= ARRAY_GROUPS else np.uint32
@@ -171,5 +165,5 @@ def _totals(cubes: list[Merged], codes: list[Array], summands: Summands, session
         cell += start
         stacked.append(pa.record_batch([to_arrow(cell), *summed], ["cell", *summands.columns]))
     binned = pa.Table.from_batches(pa.Table.from_batches(stacked).to_batches(_ROWS_PER_BATCH))
-    result = session.numbers("engines/group_cells", {"binned": binned}, summands=list(summands.columns))
+    result = bench.session.numbers("engines/group_cells", {"binned": binned}, summands=list(summands.columns))
     return iter(np.split(scattered(result, starts[-1]), starts[1:-1], axis=1))

@@ -57,21 +57,16 @@ def scratch_session(memory_limit: str | None = None, threads: int | None = None)
         yield session
 
 
-def serial_session() -> Session:
-    """A session in memory whose statements run on the calling thread alone."""
-    return Session(_scratch_database(os.getpid(), threads=1).cursor())
-
-
 @cache
-def _scratch_database(process: int, **config: int) -> duckdb.DuckDBPyConnection:
+def _scratch_database(process: int) -> duckdb.DuckDBPyConnection:
     """One per process, because starting DuckDB takes as long as a small search."""
-    return _in_memory(**config).connection
+    return _in_memory().connection
 
 
-def _in_memory(**config: int) -> Session:
+def _in_memory() -> Session:
     # DuckDB would spill into the working directory.
     spill = Path(tempfile.gettempdir(), f"sqlslice-{uuid.uuid4().hex}")
-    return Session(duckdb.connect(config={"temp_directory": str(spill), **config}))
+    return Session(duckdb.connect(config={"temp_directory": str(spill)}))
 
 
 def _on_file(path: Path, schema: str, read_only: bool) -> Session:

@@ -73,15 +73,6 @@ def test_row_order_threads_and_chunks_change_nothing(seed):
     assert first.slices.equals(sqlslice.find(shuffled, threads=1, memory_limit="24MB", **options).slices)
 
 
-def test_statements_side_by_side_change_nothing():
-    rng = np.random.default_rng(0)
-    frame = pl.DataFrame(rng.random((60_000, 16))).with_columns(error=rng.exponential(size=60_000))
-    frame = frame.with_columns(pl.col("error") * (1 + ((pl.nth(0) > 0.6) & (pl.nth(5) + pl.nth(9) < 0.8))))
-    alone, *together = (sqlslice.find(frame, error="error", threads=threads) for threads in (1, 2, 5))
-    assert alone.slices["level"].max() == 3
-    assert all(result.slices.equals(alone.slices) for result in together)
-
-
 def test_chunks_on_disk_serve_each_level_and_each_later_search():
     rng = np.random.default_rng(0)
     frame = pl.DataFrame(rng.integers(0, 12, (90_000, 8))).with_columns(noise=rng.exponential(size=90_000))
