@@ -249,3 +249,16 @@ def test_an_empty_schema_names_those_that_hold_data(tmp_path):
         pytest.raises(sqlslice.DatabaseError, match="'churn'"),
     ):
         db.find()
+
+
+@pytest.mark.parametrize("id", [None, "id"])
+@pytest.mark.parametrize("as_frame", [False, True])
+def test_parts_just_over_a_row_group_are_stored_in_order_and_in_full_groups(tmp_path, id, as_frame):
+    rows = pl.select(id=pl.int_range(250_000)).with_columns(x=pl.col("id") * 7 % 5, loss=pl.col("id") % 3)
+    rows.write_parquet(tmp_path / "rows.parquet", row_group_size=125_000)
+    data = pl.concat(rows.iter_slices(125_000), rechunk=False) if as_frame else tmp_path / "rows.parquet"
+    with sqlslice.connect(tmp_path / "a.duckdb") as db:
+        db.load(data, error="loss", id=id)
+        assert db.table("loaded").equals(rows)
+        groups = db.session.connection.sql("FROM pragma_storage_info('sqlslice.loaded')").pl()["row_group_id"]
+    assert groups.n_unique() == 3  # with a fourth, the next checkpoint would write all rows again

@@ -1,3 +1,6 @@
--- Copies rows into a table, if need be in the order of their ids.
+-- Copies rows into a table. Sorting them, by an id or by their place, also fills each row group.
 CREATE OR REPLACE {{ "TEMP " if table.startswith("temp.") else "" }}TABLE {{ table }} AS
-SELECT * FROM {{ relation }}{{ " ORDER BY " ~ order_by | identifier if order_by else "" }}
+SELECT * FROM {{ relation }}
+{% if sort %}
+ORDER BY {{ "row_number() OVER ()" if id is none else id | identifier }}
+{% endif %}

@@ -1,7 +1,7 @@
 """Opens any kind of data as a relation that SQL can read."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
@@ -22,6 +22,7 @@ class Extract:
     notes: list[str] = field(default_factory=list)
     costly: bool = False  # each read parses or computes the rows again, so copy them before many reads
     settled: ReadOptions = field(default_factory=ReadOptions)  # the `fallback` for later files
+    part_rows: Callable[[], float] = lambda: 0  # the mean size of its row groups or chunks, if several
 
 
 @contextmanager
@@ -46,7 +47,7 @@ def open_data(
         request = Request(session, stack, options, fallback, named, types or {})
         source, settled = _read(request, data)
         source = conform(request, source)
-        yield Extract(source.relation, source.types, request.notes, source.costly, settled)
+        yield Extract(source.relation, source.types, request.notes, source.costly, settled, source.part_rows)
 
 
 def _read(request: Request, data: object) -> tuple[Source, ReadOptions]:

@@ -18,7 +18,9 @@ def read_frame(request: Request, data: Any) -> Source:
         if isinstance(data, duckdb.DuckDBPyRelation):
             return read_relation(request, "the relation", data)
         if (table := _in_memory(data)) is not None:
-            return request.view(_NAME, _scannable(table))
+            source = request.view(_NAME, _scannable(table))
+            source.part_rows = lambda: len(table) / parts if (parts := len(table.to_batches())) > 1 else 0
+            return source
         if hasattr(data, "__arrow_c_stream__"):
             return request.copy("the Arrow stream", pa.RecordBatchReader.from_stream(data))
     raise DataError(

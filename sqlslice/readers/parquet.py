@@ -37,9 +37,10 @@ def read_parquet(
     partitions: Mapping[str, Sequence[str | None]],
 ) -> Source:
     _check_types(paths, schemas)
-    select = request.subquery("readers/parquet", paths=list(map(exact_path, paths)), partitions=partitions)
-    source = request.describe(name, select)
+    exact = list(map(exact_path, paths))
+    source = request.describe(name, request.subquery("readers/parquet", paths=exact, partitions=partitions))
     source.untyped = list(partitions)
+    source.part_rows = lambda: request.session.rows("readers/parquet_group_rows", paths=exact)[0][0]
     return source
 
 

@@ -33,6 +33,7 @@ class Source:
     untyped: Sequence[str] = ()
     dates_only: Sequence[str] = ()  # untyped columns that the format declares to be no numbers
     costly: bool = False
+    part_rows: Callable[[], float] = lambda: 0  # see Extract
     on_disk: bool = False  # any connection can read the relation
     padded: bool = False  # may hold empty rows, footers, repeated headers and spaces around text
     is_list: bool = False  # its only column is one that the user named, so a blank is no missing value
@@ -102,7 +103,6 @@ class Request:
 
     def copy(self, name: str, stream: pa.RecordBatchReader) -> Source:
         """Keep a stream, which can be read only once: in memory if it is short, else in a temporary table."""
-        check_names(stream.schema.names, name)
         progress.report(f"Reading {name}")
         head, size = [], 0
         for batch in stream:

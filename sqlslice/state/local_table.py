@@ -31,6 +31,16 @@ def check_ids(
     return rows, ascending
 
 
+def _leaves_thin_groups(part_rows: float) -> bool:
+    """DuckDB ends a row group with each large part that it copies.
+
+    If two such ends fit one group, and are at most two groups apart, its next checkpoints write the whole
+    table again to merge them. Sorting costs less.
+    """
+    full_groups, end = divmod(part_rows, _ROW_GROUP)
+    return full_groups in (1, 2) and 0 < end <= _ROW_GROUP / 2
+
+
 class LocalTable(Table):
     opener = staticmethod(open_local)
 
@@ -47,12 +57,13 @@ class LocalTable(Table):
         return partial(LocalRows, self._session, self._bench, relation, extract.types)
 
     def fill(self, extract: Extract, id: str | None) -> RowsWhere:
-        session = self._session
-        session.run("changes/store_rows", table=self._table, relation=extract.relation, order_by=None)
+        session, sort = self._session, _leaves_thin_groups(extract.part_rows())
+        store = partial(session.run, "changes/store_rows", table=self._table, id=id)
+        store(relation=extract.relation, sort=sort)
         if id is not None:
             rows, ascending = check_ids(session, self._table, id, "rows")
             if not ascending and rows > _ROW_GROUP:
-                session.run("changes/store_rows", table=self._table, relation=self._table, order_by=id)
+                store(relation=self._table, sort=True)
         return partial(LocalRows, session, self._bench, self._table, extract.types)
 
     def publish(self, dataset: Dataset) -> None:
