@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 
 from sqlslice.arrays import Array
-from sqlslice.engines.binned import Binned
 from sqlslice.engines.memo import Memo
 from sqlslice.store.session import Session
 
@@ -24,17 +23,10 @@ class Bench:
         [(self.threads, limit)] = session.rows("engines/prepare", array_bits=ARRAY_GROUPS.bit_length())
         amount, unit = limit.split()
         self.chunk_bytes = min(int(float(amount) * 2 ** _UNITS.get(unit, 60)) // 4, _MAX_CHUNK_BYTES)
-        self._memo = Memo()
-
-    def memo(self, chunk: Binned, *purpose: object) -> Memo:
-        """The last memo if it has this purpose, or else a new one. Spilled chunks share theirs."""
-        purpose += (chunk,) if chunk.spill_number is None else ()
-        if purpose != self._memo.purpose:
-            self._memo = Memo(purpose)
-        return self._memo
+        self.memo = Memo()
 
     def forget(self) -> None:
-        self._memo = Memo()
+        self.memo = Memo()
 
     def __enter__(self) -> Self:
         return self

@@ -39,12 +39,12 @@ class CountBits(Question[Array]):
         wanted = np.flatnonzero(is_wanted)
         if self.refinements:  # kept blocks lack the layout from which the residuals come
             return self._count(slices, *self._pack(chunk, wanted, bench.threads), bench)
-        memo = bench.memo(chunk, self.conditions, self.scale, self.within)
-        packed: _Packed | None = memo.recall(chunk, self.tails_only)
+        purpose = self.conditions, self.scale, self.within
+        packed: _Packed | None = bench.memo.recall(chunk, purpose, self.tails_only)
         if packed is None or not all(blocks.has(wanted) for blocks in packed.layers):
             layers, unread_error = self._pack(chunk, wanted, bench.threads)
             packed = _Packed(list(layers), unread_error)
-            memo.keep(chunk, self.tails_only, packed)
+            bench.memo.keep(chunk, self.tails_only, packed)
         return self._count(slices, *packed, bench)
 
     def merge(self, first: Array, second: Array) -> Array:
@@ -59,10 +59,9 @@ class CountBits(Question[Array]):
         return _Packed(self._layers(chunk.codes, units, wanted, threads) if len(chunk) else [], unread_error)
 
     def _layers(self, codes: Array, units: Array, wanted: Array, threads: int) -> Iterator[Blocks]:
-        layout = lay_out(codes, units, len(wanted))
-        yield Blocks(codes, layout, self.conditions, wanted, threads)
-        for _ in range(self.refinements):
-            units = layout.residuals(units)
+        layout = None
+        for _ in range(self.refinements + 1):
+            units = layout.residuals(units) if layout else units
             layout = lay_out(codes, units, len(wanted))
             yield Blocks(codes, layout, self.conditions, wanted, threads)
 

@@ -119,7 +119,8 @@ class SumCells(Question[Array]):
         most_cells = _statement_cells(len(rows))
         weights = np.maximum([cube.cells / most_cells for cube in cubes], len(rows) / _ROWS_PER_STATEMENT)
         for batch in batches(weights, 1):
-            for cube, totals in zip(cubes[batch], _totals(cubes[batch], codes, summands, bench), strict=True):
+            counted = _totals(cubes[batch], codes, summands, most_cells, bench)
+            for cube, totals in zip(cubes[batch], counted, strict=True):
                 for axes, margin in zip(cube.parts, cube.margins(totals), strict=True):
                     place = self._places[cover][axes]
                     summands.fill(cells[:, self._starts[place] : self._starts[place + 1]], margin)
@@ -152,10 +153,13 @@ class SumCells(Question[Array]):
         cells[:, cell] = summands.sums(np.stack(totals))[:CELL_MEASURES]
 
 
-def _totals(cubes: list[Merged], codes: list[Array], summands: Summands, bench: Bench) -> Iterator[Array]:
+def _totals(
+    cubes: list[Merged], codes: list[Array], summands: Summands, most_cells: int, bench: Bench
+) -> Iterator[Array]:
     """The rows and summands in each cell of each cube. One statement reads the rows once for each cube."""
     starts = np.cumsum([0, *(cube.cells for cube in cubes)]).tolist()
-    number_type = np.uint16 if starts[-1] <= _statement_cells(len(codes[0])) <= ARRAY_GROUPS else np.uint32
+    # The key's type chooses DuckDB's plan: an array for two bytes, and else a hash table.
+    number_type = np.uint16 if max(starts[-1], most_cells) <= ARRAY_GROUPS else np.uint32
     summed, stacked = [to_arrow(column) for column in summands.columns.values()], []
     for cube, start in zip(cubes, starts, strict=False):
         cell: Array = codes[cube.axes[0]].astype(number_type)

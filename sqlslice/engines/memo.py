@@ -8,16 +8,20 @@ from sqlslice.engines.spill import Spill
 
 
 class Memo:
-    """What was prepared for one purpose. It stays in memory or on disk, as its chunk does."""
+    """What was prepared for the latest purpose: for one chunk in memory, or on disk for spilled chunks."""
 
-    def __init__(self, purpose: object = None) -> None:
-        self.purpose = purpose
+    def __init__(self) -> None:
+        self._purpose: object = None
         self._kept: dict[Hashable, Any] = {}
         self._spill: Spill | None = None
 
-    def recall(self, chunk: Binned, kind: Hashable) -> Any:
+    def recall(self, chunk: Binned, purpose: object, kind: Hashable) -> Any:
+        """A new purpose drops all that was kept, and is the one that `keep` then serves."""
+        in_memory = chunk.spill_number is None
+        if (purpose := (purpose, chunk if in_memory else None)) != self._purpose:
+            self._purpose, self._kept, self._spill = purpose, {}, None
         kept = self._kept.get((chunk.spill_number, kind))
-        if kept is None or chunk.spill_number is None:
+        if kept is None or in_memory:
             return kept
         spill, place = kept
         return spill[place]

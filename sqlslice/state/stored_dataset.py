@@ -53,13 +53,13 @@ class StoredDataset:
 
     def write(self, dataset: Dataset) -> None:
         lattice = dataset.lattice
-        if lattice.predicates is not self._predicates:
+        if renumbered := lattice.predicates is not self._predicates:
             for table, rows in (
                 ("features", _feature_rows(dataset)),
                 ("predicates", _predicate_rows(lattice.predicates)),
             ):
                 self._session.run("state/write", {"new_rows": rows.to_arrow()}, table=table, replace=True)
-        self._lattice.write(lattice)
+        self._lattice.write(lattice, renumbered)
         self._has_sums = True
         self._revision, self._dataset, self._predicates = uuid.uuid4().hex, dataset, lattice.predicates
         state = json.dumps(

@@ -32,7 +32,6 @@ class StoredLattice:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._levels: object = None
-        self._predicates: object = None
         self._recent = 0
         self._cubes: dict[Cube, int] = {}
         self._cell_rows = 0
@@ -65,7 +64,7 @@ class StoredLattice:
         self._cubes = {cube: number for number, cube in enumerate(lattice.cubes.values())}
         self._mark_saved(lattice)
 
-    def write(self, lattice: Lattice) -> None:
+    def write(self, lattice: Lattice, renumbered: bool) -> None:
         saved = self._levels is lattice.levels and all(level.saved for level in lattice.levels.values())
         fold = not saved or sum(len(rows) for _, rows in lattice.recent) > RECENT_ROWS
         if fold:
@@ -76,7 +75,7 @@ class StoredLattice:
         for sign, rows in lattice.recent[self._recent :]:
             table = arrow_table({"sign": np.full(len(rows), sign), "error": lattice.scale.units(rows.errors)})
             self._write("recent_rows", table.append_column("codes", arrow_lists(rows.codes.T)), False)
-        self._write_cubes(list(lattice.cubes.values()), lattice.predicates is not self._predicates)
+        self._write_cubes(list(lattice.cubes.values()), renumbered)
         self._mark_saved(lattice)
 
     def _write_cubes(self, cubes: list[Cube], renumbered: bool) -> None:
@@ -113,7 +112,7 @@ class StoredLattice:
         return np.split(cells, starts[1:-1], axis=1)
 
     def _mark_saved(self, lattice: Lattice) -> None:
-        self._levels, self._predicates, self._recent = lattice.levels, lattice.predicates, len(lattice.recent)
+        self._levels, self._recent = lattice.levels, len(lattice.recent)
         for level in lattice.levels.values():
             level.saved = True
         for cube in lattice.cubes.values():

@@ -102,12 +102,15 @@ def test_a_closed_pipe_ends_quietly(stored, format):
     assert (ended.returncode, ended.stderr) == (141, b"")
 
 
-@pytest.mark.parametrize("closing", [">&-", "2>&-"])
-def test_a_command_runs_without_an_output_stream(stored, closing):
-    command = ["sh", "-c", f'"$@" {closing}', "sh", *SQLSLICE, "show", "a.duckdb", "--format", "csv"]
+@pytest.mark.parametrize(("closing", "left"), [(">&-", "err"), ("2>&-", "out")])
+def test_a_command_runs_without_an_output_stream(run, rows, closing, left):
+    arguments = f"{FIND} --max-candidates 20 --format csv"
+    usual = run(arguments)
+    assert "Note" in usual.err
+    command = ["sh", "-c", f'"$@" {closing}', "sh", *SQLSLICE, *arguments.split()]
     ended = subprocess.run(command, capture_output=True)
     assert ended.returncode == 0
-    assert b"Note" not in ended.stdout
+    assert (ended.stdout + ended.stderr).decode() == getattr(usual, left)
 
 
 def imported(*arguments):

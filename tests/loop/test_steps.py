@@ -125,6 +125,18 @@ def test_test_rows_steer_nothing(task, rows):
         assert_frame_equal(training_rows(one).drop("sqlslice_row"), training_rows(two).drop("sqlslice_row"))
 
 
+def test_notes_on_one_row_are_in_the_singular(task, rows):
+    train = rows(400, 1)
+    unlabelled = rows(1, 9).with_columns(y=pl.lit(None, pl.Float64))
+    test = pl.concat([rows(400, 3), train[:1], unlabelled])
+    source = Source(pl.concat([rows(50, 4), train[:1]]), "shop")
+    with Loop(task(train=train, test=test, sources=[source])) as loop:
+        loop.train()
+        notes = " ".join(loop.notes + loop.buy({"true": 5}).notes)
+    for words in ("Left out 1 test row with", "also hold 1 test row,", "1 row will not be bought"):
+        assert words in notes
+
+
 @pytest.mark.parametrize("key", [None, "id"])
 def test_copies_are_neither_paid_for_nor_added(task, rows, key):
     every = rows(1250, 7).with_row_index("id").with_columns(z=pl.when(pl.col("z") > 0.1).then("z"))
