@@ -6,12 +6,14 @@ first table at every size, and the wide one at 100,000 rows. --everything runs a
 """
 
 import argparse
+import compileall
 import math
 import statistics
 import subprocess
 import sys
 from functools import partial
 
+import sqlslice
 from benchmarks.harness import generate
 from benchmarks.harness.arguments import Parser, limits_of
 from benchmarks.harness.child import Outcome, in_child
@@ -69,12 +71,17 @@ def time_features(args: argparse.Namespace) -> Outcomes:
         repeats = range(args.repeats if rows <= MIDDLE_ROWS and name != "wide" else 1)
         with scratch_file() as path:
             write_inputs(TABLES[name], rows, path.parent)
-            for way in args.ways:
-                if steps := chosen_steps(args, name, rows, way):
-                    run = partial(in_child, limits_of(args), time_way, way, path.parent, steps, depth)
-                    outcome = outcomes[name, rows, way] = best_of([run() for _ in repeats])
-                    memory = size(outcome.peak_bytes)
-                    table.row(label, rows, way, *(cell(outcome, s) for s in STEPS), outcome.failure or memory)
+            runs = {
+                way: partial(in_child, limits_of(args), time_way, way, path.parent, steps, depth)
+                for way in args.ways
+                if (steps := chosen_steps(args, name, rows, way))
+            }
+            # In turns, so that a slow spell of the machine does not hit every run of one way.
+            turns = [{way: run() for way, run in runs.items()} for _ in repeats]
+        for way in runs:
+            outcome = outcomes[name, rows, way] = best_of([turn[way] for turn in turns])
+            memory = size(outcome.peak_bytes)
+            table.row(label, rows, way, *(cell(outcome, s) for s in STEPS), outcome.failure or memory)
     return outcomes
 
 
@@ -139,6 +146,7 @@ def run_python(*arguments: object) -> None:
 def time_start_up() -> None:
     table = Table("Start-up.", "command", "time", "over the imports")
     imports = "import duckdb, polars, pyarrow, numpy"
+    compileall.compile_dir(sqlslice.__path__[0], quiet=1)  # as an installer does
     with scratch_file("rows.parquet") as path:
         generate.write_parquet(generate.heavy_tails, 1_000, path)
         commands = {
