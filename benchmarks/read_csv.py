@@ -12,9 +12,9 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from sqlslice.execution.connection import open_session, scratch_session
+from sqlslice.execution.session import Session
 from sqlslice.readers import open_data
-from sqlslice.store.connection import open_session, scratch_session
-from sqlslice.store.session import Session
 
 BYTES_PER_ROW = 73
 
@@ -31,7 +31,9 @@ def with_duckdb(session: Session, path: Path) -> None:
 
 def with_sqlslice(session: Session, path: Path) -> None:
     with open_data(session, path) as extract:
-        session.connection.sql(session.render("store/select", relation=extract.relation)).create("extract")
+        session.connection.sql(session.render("execution/select", relation=extract.relation)).create(
+            "extract"
+        )
 
 
 READERS = {"DuckDB": with_duckdb, "sqlslice": with_sqlslice}

@@ -9,10 +9,13 @@ import duckdb
 import polars as pl
 
 from sqlslice import progress
+from sqlslice.backends.backend import Backend
+from sqlslice.backends.context import ExecutionContext
 from sqlslice.compare import Check, check_slices, diff_runs
-from sqlslice.engines.bench import Bench
-from sqlslice.engines.rows import Rows
 from sqlslice.errors import DatabaseError, OptionError, suggest
+from sqlslice.execution.connection import MEMORY, Location, open_session
+from sqlslice.execution.session import StatementError, unique_name
+from sqlslice.execution.templates import identifier
 from sqlslice.options import STRATEGIES, DataOptions, SearchOptions, checked_strategies, split_options
 from sqlslice.readers import ReadOptions, from_connection
 from sqlslice.result import Result
@@ -21,16 +24,13 @@ from sqlslice.search.levels import Mode
 from sqlslice.searching import search_dataset
 from sqlslice.spark.storage import Place, Storage
 from sqlslice.spark.table import SparkTable
-from sqlslice.state.dataset import Dataset, fit_dataset
-from sqlslice.state.inputs import is_spark, open_change, open_first, refuse_spark
-from sqlslice.state.local_table import LocalTable
-from sqlslice.state.refresh import refresh
-from sqlslice.state.stored_dataset import StoredDataset
-from sqlslice.state.table import Table
-from sqlslice.store.connection import MEMORY, Location, open_session
-from sqlslice.store.schema import claim_schema, inspect_schema
-from sqlslice.store.session import StatementError, unique_name
-from sqlslice.store.templates import identifier
+from sqlslice.storage.dataset import Dataset, fit_dataset
+from sqlslice.storage.inputs import is_spark, open_change, open_first, refuse_spark
+from sqlslice.storage.local_table import LocalTable
+from sqlslice.storage.refresh import refresh
+from sqlslice.storage.schema import claim_schema, inspect_schema
+from sqlslice.storage.stored_dataset import StoredDataset
+from sqlslice.storage.table import Table
 
 
 class Database:
@@ -51,7 +51,7 @@ class Database:
         self._schema, self._claimed, self._in_transaction = schema, False, False
         self._stored = StoredDataset(self.session)
         self._unstored: Dataset | None = None  # loaded while read-only
-        self._rows: tuple[Dataset, Rows] | None = None
+        self._rows: tuple[Dataset, Backend] | None = None
         try:
             standing = inspect_schema(self.session, schema)
         except BaseException:
@@ -131,7 +131,7 @@ class Database:
                 table.changed(change, dataset, run.run_id) as delta,
             ):
                 rows = table.rows(dataset)
-                self._rows, run.tally = (dataset, rows), delta.tally
+                self._rows, run.counts = (dataset, rows), delta.counts
                 notes = change.notes + refresh(dataset, delta, rows)
             return self._search_and_store(run, dataset, dataset.last_search, mode, notes)
 
@@ -163,7 +163,7 @@ class Database:
                 "The rows are in Spark, and sqlslice does not bring them here. Select them there; in "
                 f"DuckDB's SQL the slice is: {condition}"
             )
-        return self.session.frame("store/select", relation=relation, condition=condition)
+        return self.session.frame("execution/select", relation=relation, condition=condition)
 
     def table(self, name: str) -> pl.DataFrame:
         """One of the tables or views in sqlslice's schema."""
@@ -171,12 +171,12 @@ class Database:
         if name not in names:
             advice = suggest(str(name), names) if names else "Load data first."
             raise DatabaseError(f"The schema {self._schema!r} has no table {name!r}. {advice}")
-        return self.session.frame("store/select", relation=f"{self.session.schema}.{identifier(name)}")
+        return self.session.frame("execution/select", relation=f"{self.session.schema}.{identifier(name)}")
 
     def sql(self, query: str) -> pl.DataFrame:
         """Run any SQL in the database. A statement without a result gives an empty frame."""
         try:
-            return self.session.frame("store/verbatim", query=query)
+            return self.session.frame("execution/verbatim", query=query)
         except StatementError as error:
             raise DatabaseError(f"The query failed: {error.reason}") from error
 
@@ -185,7 +185,7 @@ class Database:
         if dataset := self._unstored or self._stored_dataset():
             return dataset
         advice = "Load some first, with load or `sqlslice find --db`."
-        if others := [repr(name) for (name,) in self.session.rows("store/loaded_schemas")]:
+        if others := [repr(name) for (name,) in self.session.rows("execution/loaded_schemas")]:
             advice += f" Or set schema to one that does: {', '.join(others)}."
         raise DatabaseError(f"The schema {self._schema!r} holds no data yet. {advice}")
 
@@ -211,8 +211,8 @@ class Database:
         self.close()
 
     @cached_property
-    def _bench(self) -> Bench:
-        return self._resources.enter_context(Bench(self.session.sibling()))
+    def _context(self) -> ExecutionContext:
+        return self._resources.enter_context(ExecutionContext(self.session.sibling()))
 
     @contextmanager
     def _transaction(self, write: bool) -> Iterator[None]:
@@ -248,43 +248,43 @@ class Database:
 
     def _dataset_with_sums(self) -> Dataset:
         dataset = self.dataset()
-        self._stored.read_sums(self._bench)
+        self._stored.read_sums(self._context)
         return dataset
 
     def _new_table(self, data: object, storage: Place | None) -> Table:
         if is_spark(data):
-            return SparkTable(self.session, self._bench, self._storage, storage)
+            return SparkTable(self.session, self._context, self._storage, storage)
         if storage is not None:
             raise OptionError(
                 "storage is for a Spark DataFrame; other data is kept in the database. Leave it out."
             )
         return LocalTable(
-            self.session, self._bench, f"temp.main.{unique_name('loaded')}" if self.read_only else None
+            self.session, self._context, f"temp.main.{unique_name('loaded')}" if self.read_only else None
         )
 
     def _table_of(self, dataset: Dataset) -> Table:
         if dataset.location:
-            return SparkTable(self.session, self._bench, self._storage)
-        return LocalTable(self.session, self._bench)
+            return SparkTable(self.session, self._context, self._storage)
+        return LocalTable(self.session, self._context)
 
-    def _rows_of(self, dataset: Dataset) -> Rows:
+    def _rows_of(self, dataset: Dataset) -> Backend:
         if self._rows is None or self._rows[0] is not dataset:
             self._rows = dataset, self._table_of(dataset).rows(dataset, dataset.lattice.rows)
         return self._rows[1]
 
     def _store_first(self, dataset: Dataset, table: Table) -> None:
-        self.session.run("state/create_tables")
+        self.session.run("storage/create_tables")
         dataset.load_id = last_run(self.session)[1] + 1
         table.publish(dataset)
         self._stored.forget()
         self._stored.write(dataset)
-        self.session.run("state/create_lattice_view")
+        self.session.run("storage/create_lattice_view")
 
     def _search_and_store(
         self, run: Run, dataset: Dataset, options: SearchOptions, mode: Mode, notes: list[str]
     ) -> Result:
         result = search_dataset(dataset, self._rows_of(dataset), options, mode, notes)
-        self._bench.forget()
+        self._context.forget()
         if run.operation == "update":
             dataset.lattice.forget_unused()
         dataset.last_search = options

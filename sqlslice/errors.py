@@ -2,8 +2,13 @@
 
 import difflib
 import importlib
+import shlex
 from collections.abc import Iterable
+from contextvars import ContextVar
 from types import ModuleType
+
+# The command line sets this, so that messages spell options as its user types them.
+on_command_line = ContextVar("on_command_line", default=False)
 
 
 class SqlsliceError(Exception):
@@ -28,6 +33,21 @@ class LimitError(SqlsliceError):
 
 class MissingExtraError(SqlsliceError, ImportError):
     """An optional part of sqlslice is not installed."""
+
+
+def option_name(name: str) -> str:
+    """An option as the subject of a sentence: `min_support`, or on the command line `--min-support`."""
+    return f"--{name.replace('_', '-')}" if on_command_line.get() else name
+
+
+def option(name: str, value: object = ...) -> str:
+    """An option as the user would type it: `loss=` and `loss='log'`, or `--loss` and `--loss log`."""
+    if not on_command_line.get():
+        return f"{name}={'' if value is ... else repr(value)}"
+    if value is ... or isinstance(value, bool):
+        return option_name(f"no_{name}" if value is False else name)
+    text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    return f"{option_name(name)} {shlex.quote(text)}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -6,15 +6,15 @@ import numpy as np
 import polars as pl
 
 from sqlslice.arrays import Array
-from sqlslice.bins.wording import Wording, word
-from sqlslice.engines.scale import ERROR, SIZE, SLACK
+from sqlslice.backends.scale import ERROR, SIZE, SLACK
+from sqlslice.features.wording import Wording, word
 from sqlslice.result import Result
 from sqlslice.search import confidence
 from sqlslice.search.levels import LevelStats
 from sqlslice.search.run import Findings
 from sqlslice.search.score import Judge
 from sqlslice.search.slices import as_tuples
-from sqlslice.state.dataset import Dataset
+from sqlslice.storage.dataset import Dataset
 
 # A slice that is too small to score gets a note if its lift is this many times that of any listed one.
 _MUCH_WORSE = 1.5

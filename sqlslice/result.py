@@ -8,9 +8,9 @@ import polars as pl
 from sqlslice.display.html import render_html
 from sqlslice.display.slices import as_text
 from sqlslice.errors import DataError, OptionError
+from sqlslice.execution.connection import scratch_session
+from sqlslice.execution.session import StatementError
 from sqlslice.readers import ReadOptions, open_data
-from sqlslice.store.connection import scratch_session
-from sqlslice.store.session import StatementError
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ class Result:
             open_data(session, data, ReadOptions(), named=features, types=types) as extract,
         ):
             try:
-                return session.frame("store/select", relation=extract.relation, **clauses)
+                return session.frame("execution/select", relation=extract.relation, **clauses)
             except StatementError as error:
                 raise DataError(
                     f"The slice needs the columns {features}, but the data has {list(extract.types)}: "

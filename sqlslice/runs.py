@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from sqlslice.errors import DatabaseError
+from sqlslice.execution.session import Session
 from sqlslice.options import SearchOptions
 from sqlslice.result import Result
-from sqlslice.state.dataset import Dataset
-from sqlslice.state.refresh import Tally
-from sqlslice.store.session import Session
+from sqlslice.storage.dataset import Dataset
+from sqlslice.storage.refresh import ChangeCounts
 
 _RECORDED_OPTIONS = ("k", "alpha", "ranges", "distinct", "min_gain", "min_z", "min_novelty")
 
@@ -20,7 +20,7 @@ _RECORDED_OPTIONS = ("k", "alpha", "ranges", "distinct", "min_gain", "min_z", "m
 class Run:
     operation: str
     run_id: int
-    tally: Tally = field(default_factory=Tally)
+    counts: ChangeCounts = field(default_factory=ChangeCounts)
     started: float = field(default_factory=time.time)
 
     def record(self, session: Session, result: Result, dataset: Dataset, options: SearchOptions) -> Result:
@@ -33,7 +33,7 @@ class Run:
                 for name in ("rows", "error_mean", "error_share", "exact", "notes")
             },
             "seconds": time.time() - self.started,
-            **self.tally._asdict(),
+            **self.counts._asdict(),
             **{name: getattr(options, name) for name in _RECORDED_OPTIONS},
             "min_support": options.support(result.rows),
             "max_level": options.depth,
@@ -47,7 +47,7 @@ class Run:
             "pruning_stats": result.pruning,
         }
         for table, rows in tables.items():
-            session.run("state/record", {"new_rows": rows.to_arrow()}, table=table, run_id=self.run_id)
+            session.run("storage/record", {"new_rows": rows.to_arrow()}, table=table, run_id=self.run_id)
         return replace(
             result,
             run_id=self.run_id,
@@ -58,7 +58,7 @@ class Run:
 def last_run(session: Session) -> tuple[int, int]:
     """The highest run and load ids so far, or 0."""
     columns = ["coalesce(max(run_id), 0)", "coalesce(max(load_id), 0)"]
-    [(run_id, load_id)] = session.rows("store/select", columns=columns, relation=f"{session.schema}.runs")
+    [(run_id, load_id)] = session.rows("execution/select", columns=columns, relation=f"{session.schema}.runs")
     return run_id, load_id
 
 
@@ -71,7 +71,9 @@ def read_result(session: Session, dataset: Dataset, run_id: int | None) -> Resul
 
     def read(table: str, order: str) -> pl.DataFrame:
         rows = session.arrow(
-            "store/select", relation=f"{session.schema}.{table}", condition=f"run_id = {int(run_id or last)}"
+            "execution/select",
+            relation=f"{session.schema}.{table}",
+            condition=f"run_id = {int(run_id or last)}",
         )
         return pl.DataFrame(rows).sort(order, maintain_order=True)
 

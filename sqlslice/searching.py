@@ -3,8 +3,9 @@
 from contextlib import ExitStack
 from typing import Any
 
-from sqlslice.engines.bench import Bench
-from sqlslice.engines.rows import Rows
+from sqlslice.backends.backend import Backend
+from sqlslice.backends.context import ExecutionContext
+from sqlslice.execution.connection import scratch_session
 from sqlslice.listing import as_result
 from sqlslice.options import DataOptions, SearchOptions, split_options
 from sqlslice.readers import ReadOptions
@@ -13,14 +14,13 @@ from sqlslice.search.levels import Mode
 from sqlslice.search.run import search
 from sqlslice.spark.storage import Storage
 from sqlslice.spark.table import SparkTable
-from sqlslice.state.dataset import Dataset, fit_dataset
-from sqlslice.state.inputs import is_spark, open_first
-from sqlslice.state.local_table import LocalTable
-from sqlslice.store.connection import scratch_session
+from sqlslice.storage.dataset import Dataset, fit_dataset
+from sqlslice.storage.inputs import is_spark, open_first
+from sqlslice.storage.local_table import LocalTable
 
 
 def search_dataset(
-    dataset: Dataset, rows: Rows, options: SearchOptions, mode: Mode, notes: list[str]
+    dataset: Dataset, rows: Backend, options: SearchOptions, mode: Mode, notes: list[str]
 ) -> Result:
     support = options.support(dataset.lattice.rows)
     if hiding := [feature for feature in dataset.features if feature.rare_bound >= support]:
@@ -50,11 +50,11 @@ def find(
     reading, data_options, search_options = split_options(options, ReadOptions, DataOptions, SearchOptions)
     with ExitStack() as stack:
         session = stack.enter_context(scratch_session(memory_limit, threads))
-        bench = stack.enter_context(Bench(session.sibling()))
+        context = stack.enter_context(ExecutionContext(session.sibling()))
         table = (
-            SparkTable(session, bench, Storage(session, lasting=False))
+            SparkTable(session, context, Storage(session, lasting=False))
             if is_spark(data)
-            else LocalTable(session, bench)
+            else LocalTable(session, context)
         )
         extract, data_options = stack.enter_context(
             open_first(session, data, reading, data_options, table.opener)

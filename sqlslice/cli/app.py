@@ -11,7 +11,7 @@ import click
 
 from sqlslice.cli import loop, reading, searching
 from sqlslice.cli.output import tell
-from sqlslice.errors import SqlsliceError
+from sqlslice.errors import SqlsliceError, on_command_line
 
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
 
@@ -78,10 +78,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(arguments: list[str]) -> None:
     """Click's own `main` would end a broken pipe with status 1, which here means a failed check."""
+    spelling = on_command_line.set(True)
     try:
         with _sqlslice.make_context("sqlslice", arguments) as context:
             _sqlslice.invoke(context)
     finally:
+        on_command_line.reset(spelling)
         sys.stdout.flush()
 
 

@@ -91,6 +91,7 @@ class Search(Group):
         _value("--min-support", "N", "A slice's fewest rows, or a share below 1. Default: 0.01.", as_number),
         _value("--max-level", "N", "Predicates per slice; none or 0 for no limit. Default: 3.", as_level),
         _flag("--ranges/--no-ranges", "Join adjacent bins into ranges. Default: on."),
+        _flag("--learn/--no-learn", "Learn borders, sets and calendar parts from the errors. Default: on."),
         _flag("--distinct/--no-distinct", "Leave out echoes of better slices. Default: on."),
         _value("--min-gain", "X", "The least share that a predicate adds. Default: 0.05.", float),
         _value("--min-z", "X", "The same, in standard errors. Default: 4.", float),

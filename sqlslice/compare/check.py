@@ -12,10 +12,10 @@ from sqlslice.compare.measure import lift, measure
 from sqlslice.compare.other_data import open_other
 from sqlslice.display.slices import extent, plain_list
 from sqlslice.errors import DataError, OptionError, counted
+from sqlslice.execution.session import Session, StatementError
 from sqlslice.options import is_number
 from sqlslice.result import Result
-from sqlslice.state.dataset import Dataset
-from sqlslice.store.session import Session, StatementError
+from sqlslice.storage.dataset import Dataset
 
 # A lift that equals the limit passes, whatever floating point did to it.
 _TOLERANCE = 1e-12

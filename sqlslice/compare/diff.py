@@ -6,10 +6,10 @@ import polars as pl
 
 from sqlslice.compare.past import FIGURES, Past
 from sqlslice.errors import DatabaseError
+from sqlslice.execution.session import Session
 from sqlslice.result import Result
 from sqlslice.runs import read_result
-from sqlslice.state.dataset import Dataset
-from sqlslice.store.session import Session
+from sqlslice.storage.dataset import Dataset
 
 # Mean errors are right to nine digits.
 _SAME = 1e-9

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from sqlslice.store.session import Session
+from sqlslice.execution.session import Session
 
 _SLICES_PER_SCAN = 200
 _MEASURES = {"where": pl.String, "size": pl.Int64, "error_mean": pl.Float64}

@@ -6,19 +6,20 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from sqlslice.bins.columns import Column
+from sqlslice.backends.backend import Backend
+from sqlslice.backends.context import ExecutionContext
+from sqlslice.backends.duckdb import DuckDBBackend
 from sqlslice.compare.measure import with_errors
-from sqlslice.engines.bench import Bench
-from sqlslice.engines.local import LocalRows
-from sqlslice.engines.rows import Rows
 from sqlslice.errors import DataError
-from sqlslice.ingest.loss import choose_loss
-from sqlslice.ingest.names import find_column, respell
+from sqlslice.execution.session import Session, StatementError
+from sqlslice.execution.templates import identifier
+from sqlslice.features.columns import Column
 from sqlslice.options import DataOptions, split_options
 from sqlslice.readers import Extract, ReadOptions, open_data
-from sqlslice.state.dataset import Dataset, RowsWhere, all_of
-from sqlslice.store.session import Session, StatementError
-from sqlslice.store.templates import identifier
+from sqlslice.storage.dataset import Dataset
+from sqlslice.tasks.loss import choose_loss
+from sqlslice.tasks.names import find_column, respell
+from sqlslice.tasks.setup import RowsWhere, all_of
 
 
 @dataclass
@@ -56,11 +57,11 @@ def open_other(
         if plan.meets_other_kind_of_prediction(session, extract):
             plan = _Plan(dataset, given, features, keeps_loss=False)
         columns, types = plan.projection(extract)
-        relation = f"({session.render('store/select', columns=columns, relation=extract.relation)})"
+        relation = f"({session.render('execution/select', columns=columns, relation=extract.relation)})"
         if extract.costly:
-            relation = stack.enter_context(session.temporary("store/select", relation=relation))
-        bench = stack.enter_context(Bench(session.sibling()))
-        rows_where, notes = partial(LocalRows, session, bench, relation, types), list(extract.notes)
+            relation = stack.enter_context(session.temporary("execution/select", relation=relation))
+        context = stack.enter_context(ExecutionContext(session.sibling()))
+        rows_where, notes = partial(DuckDBBackend, session, context, relation, types), list(extract.notes)
         other = plan.dataset(types, rows_where, notes.append)
         totals = other.check_errors(_rows_that_count(rows_where, other.condition), whole_table=True)
         scored = with_errors(session, relation, features, other.loss.sql, other.condition)
@@ -143,7 +144,7 @@ def _merged(stored: Dataset, given: dict[str, Any]) -> DataOptions:
     return DataOptions(**(inherited | given), filter=stored.options.filter)
 
 
-def _rows_that_count(rows_where: RowsWhere, condition: str | None) -> Rows:
+def _rows_that_count(rows_where: RowsWhere, condition: str | None) -> Backend:
     shown = " ".join((condition or "").split())
     try:
         if len(rows := rows_where(condition)):

@@ -4,13 +4,13 @@ from typing import Any
 
 import polars as pl
 
+from sqlslice.backends.scale import Scale
 from sqlslice.compare.measure import lift, measure, with_errors
-from sqlslice.engines.scale import Scale
+from sqlslice.execution.session import Session, StatementError
 from sqlslice.options import SearchOptions
 from sqlslice.result import Result
 from sqlslice.search.score import Judge
-from sqlslice.state.dataset import Dataset
-from sqlslice.store.session import Session, StatementError
+from sqlslice.storage.dataset import Dataset
 
 FIGURES = ("rank", "size", "error_mean", "lift", "score")
 
@@ -19,7 +19,7 @@ class Past:
     def __init__(self, session: Session, dataset: Dataset) -> None:
         self._session, self._dataset = session, dataset
         columns = ["run_id", "load_id", "alpha", "rescored"]
-        self._runs = session.frame("store/select", relation=f"{session.schema}.runs", columns=columns)
+        self._runs = session.frame("execution/select", relation=f"{session.schema}.runs", columns=columns)
 
     def figures(self, own: Result, other: Result) -> pl.DataFrame:
         """The slices that a run lists, and those of the other run that can be measured at it."""

@@ -5,8 +5,8 @@ from typing import Any
 
 from sqlslice.database import Database, connect
 from sqlslice.errors import DatabaseError
-from sqlslice.store.connection import open_session
-from sqlslice.store.session import StatementError
+from sqlslice.execution.connection import open_session
+from sqlslice.execution.session import StatementError
 
 _CATALOG = "sqlslice_dashboard_file"
 
@@ -27,7 +27,7 @@ class BorrowedFile:
         try:
             self.take()
             self._inside = self._host.sibling()
-            self._inside.run("store/use", catalog=_CATALOG)
+            self._inside.run("execution/use", catalog=_CATALOG)
             self.db = Database(self._inside.connection, schema)
         except BaseException:
             self._host.connection.close()
@@ -44,7 +44,7 @@ class BorrowedFile:
         if not self.path.exists():
             raise DatabaseError(f"{self.path} is gone. Put it back, or start the dashboard again.")
         try:
-            self._host.run("store/attach", path=f"duckdb:{self.path}", catalog=_CATALOG, read_only=False)
+            self._host.run("execution/attach", path=f"duckdb:{self.path}", catalog=_CATALOG, read_only=False)
         except StatementError as error:
             if not any(sign in error.reason for sign in ("set lock", "file handle conflict")):
                 raise

@@ -15,9 +15,9 @@ from sqlslice.dashboard.borrowed import BorrowedFile
 from sqlslice.dashboard.desk import Desk, LoopDesk
 from sqlslice.dashboard.gate import check_access, guard
 from sqlslice.errors import DatabaseError, OptionError
+from sqlslice.execution.connection import MEMORY
 from sqlslice.loop import Task
 from sqlslice.loop.task_file import as_task
-from sqlslice.store.connection import MEMORY
 
 PathLike = str | os.PathLike[str]
 _THREADS = 16  # a request may wait a moment for its step

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from sqlslice.bins.columns import Column
 from sqlslice.errors import DataError, OptionError
-from sqlslice.ingest.names import find_column
+from sqlslice.features.columns import Column
 from sqlslice.loop.task import Task
 from sqlslice.tailoring.columns import RESERVED
+from sqlslice.tasks.names import find_column
 
 _KINDS = {"integer": "number", "float": "number", "time": "date", "boolean": "category", "text": "category"}
 

@@ -5,9 +5,9 @@ from contextlib import ExitStack, contextmanager
 
 from sqlslice import progress
 from sqlslice.errors import counted
+from sqlslice.execution.session import Session
 from sqlslice.loop.setup import Setup
 from sqlslice.loop.task import Seller
-from sqlslice.store.session import Session
 from sqlslice.tailoring import Source
 from sqlslice.tailoring.columns import spelling
 from sqlslice.tailoring.source import blamed_on

@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 
 from sqlslice.errors import OptionError, SqlsliceError
+from sqlslice.execution.connection import scratch_session
 from sqlslice.loop.encoding import Encoding, codes
 from sqlslice.loop.layout import Layout
 from sqlslice.loop.task import Data
 from sqlslice.options import split_options
 from sqlslice.readers import ReadOptions
-from sqlslice.store.connection import scratch_session
 
 LEAST_PROBABILITY = 1e-15
 

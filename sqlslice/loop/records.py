@@ -139,4 +139,4 @@ class Records:
 
     def _select(self, table: str, columns: list[str], condition: str | None = None) -> list[tuple[Any, ...]]:
         relation = f"{self._session.schema}.{table}"
-        return self._session.rows("store/select", relation=relation, columns=columns, condition=condition)
+        return self._session.rows("execution/select", relation=relation, columns=columns, condition=condition)

@@ -12,10 +12,10 @@ import polars as pl
 from sqlslice import progress
 from sqlslice.database import Database
 from sqlslice.errors import DatabaseError, DataError, OptionError, counted, suggest
+from sqlslice.execution.session import Session
 from sqlslice.loop.layout import Layout, choose_layout
 from sqlslice.loop.learners import Learner
 from sqlslice.loop.task import LOSSES, PARTS, Task
-from sqlslice.store.session import Session
 from sqlslice.tailoring.columns import spelling
 
 # With these changed, the rounds could not be compared with each other.
@@ -64,7 +64,7 @@ def set_up(db: Database, task: Task, learner: Learner) -> Setup:
             )
         setup = _start(db.session, task, learner)
         stored = pl.DataFrame({"fixed": json.dumps(fixed), "setup": json.dumps(asdict(setup)), "steps": 0})
-        db.session.run("state/write", {"new_rows": stored.to_arrow()}, table="loop_task", replace=True)
+        db.session.run("storage/write", {"new_rows": stored.to_arrow()}, table="loop_task", replace=True)
         return setup
 
 
@@ -99,7 +99,7 @@ def _start(session: Session, task: Task, learner: Learner) -> Setup:
 
 
 def _resume(session: Session, task: Task, fixed: dict[str, Any]) -> Setup:
-    [(before, stored, _)] = session.rows("store/select", relation=f"{session.schema}.loop_task")
+    [(before, stored, _)] = session.rows("execution/select", relation=f"{session.schema}.loop_task")
     if changed := [key for key, value in json.loads(before).items() if fixed[key] != value]:
         raise _Changed(
             f"The database holds a loop that was started with another {' and '.join(changed)}. {_START_ANEW}"

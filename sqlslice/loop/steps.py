@@ -11,6 +11,7 @@ import polars as pl
 from sqlslice import progress, tailoring
 from sqlslice.database import Database, connect
 from sqlslice.errors import OptionError
+from sqlslice.execution.connection import MEMORY, Location
 from sqlslice.loop.learners import EstimatorLearner, Learner
 from sqlslice.loop.market import is_spent, offers
 from sqlslice.loop.models import Model
@@ -20,7 +21,6 @@ from sqlslice.loop.task import Task
 from sqlslice.loop.task_file import as_task
 from sqlslice.options import SearchOptions, split_options
 from sqlslice.result import Result
-from sqlslice.store.connection import MEMORY, Location
 from sqlslice.tailoring import STRATEGIES, Preview, Purchase
 from sqlslice.tailoring.request import Request, amount
 

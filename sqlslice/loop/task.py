@@ -11,13 +11,13 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from sqlslice import progress
 from sqlslice.errors import DataError, OptionError, suggest
-from sqlslice.ingest.names import find_column
+from sqlslice.execution.session import Session
 from sqlslice.options import DEFAULT_BINS, DataOptions, SearchOptions, split_options
 from sqlslice.readers import Extract, ReadOptions, open_data, without_password
-from sqlslice.store.session import Session
 from sqlslice.tailoring import Source
 from sqlslice.tailoring.request import MAX_WANTED, Request
 from sqlslice.tailoring.source import address_in
+from sqlslice.tasks.names import find_column
 
 PARTS = ("train", "validation", "test")
 LOSSES = {"regression": ("squared", "absolute"), "classification": ("log", "zero-one")}

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from sqlslice.errors import OptionError
+from sqlslice.execution.connection import MEMORY
 from sqlslice.loop.task import PARTS, Task
-from sqlslice.store.connection import MEMORY
 from sqlslice.tailoring.source import address_in
 
 

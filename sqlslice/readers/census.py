@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from sqlslice import progress
 from sqlslice.errors import counted
+from sqlslice.execution.session import Session
 from sqlslice.readers.source import Request, Source, shown
-from sqlslice.store.session import Session
 
 _SAMPLE_CELLS = 100_000
 _SAMPLE_ROWS = 50

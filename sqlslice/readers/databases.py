@@ -6,11 +6,11 @@ from pathlib import Path
 import duckdb
 
 from sqlslice.errors import DatabaseError, DataError, OptionError, suggest
+from sqlslice.execution.session import Session, StatementError, translated
+from sqlslice.execution.templates import identifier
 from sqlslice.readers.frames import read_relation
 from sqlslice.readers.options import ReadOptions
 from sqlslice.readers.source import DATABASE_SUFFIXES, Request, Source, check_names, reading
-from sqlslice.store.session import Session, StatementError, translated
-from sqlslice.store.templates import identifier
 
 _ADVICE = "Check the table or query."
 
@@ -55,7 +55,7 @@ def _name(options: ReadOptions) -> str:
 
 
 def _relation(session: Session, options: ReadOptions) -> duckdb.DuckDBPyRelation:
-    select = session.render("store/select", relation=_select(session, options)[0])
+    select = session.render("execution/select", relation=_select(session, options)[0])
     with translated("readers/query"):
         return session.connection.sql(select)
 
@@ -95,7 +95,7 @@ def _connect(session: Session, path: Path) -> Session:
     for catalog, attached in session.rows("readers/databases"):
         if Path(attached).exists() and path.samefile(attached):
             sibling = session.sibling()
-            sibling.run("store/use", catalog=catalog)
+            sibling.run("execution/use", catalog=catalog)
             return sibling
     # Given a data file's bare name, DuckDB would open an in-memory view of it.
     address = str(path) if path.suffix in DATABASE_SUFFIXES else f"duckdb:{path}"

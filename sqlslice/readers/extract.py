@@ -6,11 +6,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
 from sqlslice.errors import OptionError
+from sqlslice.execution.session import Session, StatementError
 from sqlslice.readers import databases, files, frames, postgres
 from sqlslice.readers.conform import NUMBERS, conform, family
 from sqlslice.readers.options import ReadOptions
 from sqlslice.readers.source import Request, Source, reading
-from sqlslice.store.session import Session, StatementError
 
 
 @dataclass(frozen=True)

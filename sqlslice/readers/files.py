@@ -128,7 +128,7 @@ def _combine(request: Request, files: Files, sources: Sequence[Source]) -> Sourc
     if files.format != "JSON Lines":  # which may leave out a key that has no value
         _check_alike(files.paths, [list(source.types) for source in sources])
     union = request.subquery("readers/union", sources=sources, partitions=partitions)
-    types = request.session.types("store/select", relation=union)
+    types = request.session.types("execution/select", relation=union)
     untyped = {column.casefold() for source in sources for column in (*source.untyped, *partitions)}
     return replace(
         first,

@@ -7,8 +7,8 @@ import duckdb
 import pyarrow as pa
 
 from sqlslice.errors import DataError
+from sqlslice.execution.session import translated
 from sqlslice.readers.source import BATCH_ROWS, Request, Source, check_names, reading
-from sqlslice.store.session import translated
 
 _NAME = "the data frame"
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 from sqlslice.errors import DataError, counted
+from sqlslice.execution.session import Session
 from sqlslice.readers.census import Census, grouped, take_census
 from sqlslice.readers.conform import family, misfit
 from sqlslice.readers.options import ReadOptions
 from sqlslice.readers.source import Request, Source, shown
-from sqlslice.store.session import Session
 
 _DECIMAL_PROOF = {"point": ".", "grouped_point": ".", "comma": ","}
 _DECIMAL_OPEN = {"point_or_thousands", "comma_or_thousands"}

@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 
 from sqlslice.errors import DataError, LimitError
+from sqlslice.execution.session import StatementError
 from sqlslice.readers.conform import NUMBERS, family
 from sqlslice.readers.plain_text import TextFile
 from sqlslice.readers.source import MAX_ROW_BYTES, Request, Source, check_names, exact_path, shown
-from sqlslice.store.session import StatementError
 
 
 def read_json(request: Request, path: Path) -> Source:

@@ -9,10 +9,10 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from sqlslice.errors import DataError, OptionError, SqlsliceError, require
+from sqlslice.execution.session import log
+from sqlslice.execution.templates import identifier, render
 from sqlslice.readers.options import ReadOptions
 from sqlslice.readers.source import Request, Source, check_names, reading
-from sqlslice.store.session import log
-from sqlslice.store.templates import identifier, render
 
 # Up to the last @, as people paste passwords without escaping them.
 _PASSWORD = re.compile(r"(?<=://)([^:/]*):(.*)@", re.DOTALL)

@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from sqlslice import progress
 from sqlslice.errors import DataError, LimitError
+from sqlslice.execution.session import Session, StatementError, unique_name
 from sqlslice.readers.options import ReadOptions
-from sqlslice.store.session import Session, StatementError, unique_name
 
 MAX_COLUMNS = 10_000
 MAX_ROW_BYTES = 8 * 2**20
@@ -92,7 +92,9 @@ class Request:
         return f"(\n{self.session.render(step, **values)}\n)"
 
     def describe(self, name: str, relation: str, costly: bool = False) -> Source:
-        return Source(name, relation, self.session.types("store/select", relation=relation), costly=costly)
+        return Source(
+            name, relation, self.session.types("execution/select", relation=relation), costly=costly
+        )
 
     def view(self, name: str, table: pa.Table) -> Source:
         """Read an Arrow table in place."""
@@ -113,7 +115,7 @@ class Request:
         if size <= _SHORT_STREAM_BYTES:
             return first
         with self.session.registered(rest, stream):
-            whole = self.session.temporary("store/union", relations=[first.relation, rest])
+            whole = self.session.temporary("execution/union", relations=[first.relation, rest])
             return self.describe(name, self.stack.enter_context(whole))
 
 

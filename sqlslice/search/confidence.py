@@ -6,9 +6,9 @@ from statistics import NormalDist
 import numpy as np
 
 from sqlslice.arrays import Array
-from sqlslice.bins.predicates import Predicates
-from sqlslice.engines.scale import ERROR, SIZE, SQUARE
-from sqlslice.engines.spread import widest_distribution
+from sqlslice.backends.scale import ERROR, SIZE, SQUARE
+from sqlslice.backends.spread import widest_distribution
+from sqlslice.features.predicates import Predicates
 from sqlslice.search.score import Judge
 
 LEVEL = 0.05

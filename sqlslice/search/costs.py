@@ -3,8 +3,8 @@
 import numpy as np
 
 from sqlslice.arrays import Array
-from sqlslice.engines.cubes import scan_cost
-from sqlslice.engines.packing import most_classes
+from sqlslice.backends.cubes import scan_cost
+from sqlslice.backends.packing import most_classes
 from sqlslice.search.lattice import Lattice
 
 MAX_CELLS = 1 << 20

@@ -8,9 +8,9 @@ from itertools import pairwise
 import numpy as np
 
 from sqlslice.arrays import Array
-from sqlslice.bins.predicates import Predicates
-from sqlslice.engines.cubes import CELL_MEASURES, Grid
-from sqlslice.engines.scale import ERROR, LOW_TAIL, SLACK, no_sums
+from sqlslice.backends.cubes import CELL_MEASURES, Grid
+from sqlslice.backends.scale import ERROR, LOW_TAIL, SLACK, no_sums
+from sqlslice.features.predicates import Predicates
 
 
 class Cube:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from sqlslice.arrays import Array
-from sqlslice.engines.binned import Conditions
-from sqlslice.engines.bitmaps import CountBits
-from sqlslice.engines.census import Totals
-from sqlslice.engines.scale import ERROR, LOW_TAIL, SIZE, SLACK, SQUARE
+from sqlslice.backends.binned import Conditions
+from sqlslice.backends.bitmaps import CountBits
+from sqlslice.backends.census import Totals
+from sqlslice.backends.scale import ERROR, LOW_TAIL, SIZE, SLACK, SQUARE
 from sqlslice.search.evaluator import Ask, Evaluator
 from sqlslice.search.lattice import Lattice
 from sqlslice.search.slices import as_rows, stack

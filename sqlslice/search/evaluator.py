@@ -7,19 +7,19 @@ from typing import Any, NoReturn
 import numpy as np
 
 from sqlslice.arrays import Array, batches, unique_rows
-from sqlslice.engines.binned import EVERYWHERE, Conditions, Cover
-from sqlslice.engines.bitmaps import CountBits
-from sqlslice.engines.cubes import Grid, SumCells
-from sqlslice.engines.patterns import SLICES_PER_PATTERN, SumPatterns
-from sqlslice.engines.rows import Question
-from sqlslice.engines.scale import ERROR, SIZE, SLACK, SQUARE
+from sqlslice.backends.backend import BinnedAggregate
+from sqlslice.backends.binned import EVERYWHERE, Conditions, Cover
+from sqlslice.backends.bitmaps import CountBits
+from sqlslice.backends.cubes import Grid, SumCells
+from sqlslice.backends.patterns import SLICES_PER_PATTERN, SumPatterns
+from sqlslice.backends.scale import ERROR, SIZE, SLACK, SQUARE
 from sqlslice.search.costs import cubes_pay
 from sqlslice.search.cube import Cube
 from sqlslice.search.lattice import UNKNOWN_SIZE, Lattice
 from sqlslice.search.slices import ColumnSets, Slices, as_tuples, levels_of, stack
 
 # Puts a question to some rows.
-Ask = Callable[[Question[Any]], Any]
+Ask = Callable[[BinnedAggregate[Any]], Any]
 
 _CELLS_PER_QUESTION = 2_000_000
 # Packing a range's bitmap costs about as much as counting this many candidates.
@@ -30,7 +30,7 @@ class RowsNeeded(Exception):
     """The stored state alone cannot answer."""
 
 
-def _refuse(question: Question[Any]) -> NoReturn:
+def _refuse(question: BinnedAggregate[Any]) -> NoReturn:
     raise RowsNeeded
 
 

@@ -8,8 +8,8 @@ from functools import reduce
 import numpy as np
 
 from sqlslice.arrays import Array
-from sqlslice.bins.predicates import Predicates
-from sqlslice.engines.scale import ERROR, LOW_TAIL, SIZE, SLACK, SQUARE
+from sqlslice.backends.scale import ERROR, LOW_TAIL, SIZE, SLACK, SQUARE
+from sqlslice.features.predicates import Predicates
 from sqlslice.search.cube import Cube
 from sqlslice.search.pool import Pool
 from sqlslice.search.score import Judge

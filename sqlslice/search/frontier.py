@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from sqlslice.arrays import Array, batches, locate, row_keys, spread
-from sqlslice.bins.predicates import Predicates
+from sqlslice.features.predicates import Predicates
 from sqlslice.search.slices import Slices
 
 _PAIRS_PER_BATCH = 400_000

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sqlslice.arrays import Array, batches, groups, locate, row_keys
-from sqlslice.bins.predicates import NONE, Predicates
-from sqlslice.engines.binned import EVERYWHERE, Binned, Cover, Slice
-from sqlslice.engines.cubes import Grid
-from sqlslice.engines.scale import ERROR, SIZE, SLACK, SQUARE, Scale, no_sums
+from sqlslice.backends.binned import EVERYWHERE, Binned, Cover, Slice
+from sqlslice.backends.cubes import Grid
+from sqlslice.backends.scale import ERROR, SIZE, SLACK, SQUARE, Scale, no_sums
+from sqlslice.features.predicates import NONE, Predicates
 from sqlslice.search.cube import Cube, slice_sums
 from sqlslice.search.slices import ColumnSets, Slices, levels_of
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from sqlslice import progress
 from sqlslice.arrays import Array, row_keys
-from sqlslice.engines.binned import EVERYWHERE
-from sqlslice.engines.scale import ERROR, SIZE
-from sqlslice.engines.spread import share_above
+from sqlslice.backends.binned import EVERYWHERE
+from sqlslice.backends.scale import ERROR, SIZE
+from sqlslice.backends.spread import share_above
 from sqlslice.errors import LimitError
 from sqlslice.options import STRATEGIES
 from sqlslice.search.evaluator import Evaluator

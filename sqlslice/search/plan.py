@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sqlslice.arrays import Array, batches, groups, locate, row_keys, tuples, unique_rows
-from sqlslice.engines.binned import EVERYWHERE
-from sqlslice.engines.cubes import Grid
+from sqlslice.backends.binned import EVERYWHERE
+from sqlslice.backends.cubes import Grid
 from sqlslice.search.costs import cubes_pay
 from sqlslice.search.cube import Cube
 from sqlslice.search.evaluator import Evaluator

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sqlslice.arrays import Array
-from sqlslice.engines.scale import ERROR, SIZE, SLACK, no_sums
+from sqlslice.backends.scale import ERROR, SIZE, SLACK, no_sums
 from sqlslice.search.score import MIN_SCORE, Judge, tie_edge
 from sqlslice.search.slices import Slices
 

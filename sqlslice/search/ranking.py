@@ -6,8 +6,8 @@ import numpy as np
 
 from sqlslice import progress
 from sqlslice.arrays import Array
-from sqlslice.engines.binned import EVERYWHERE, Cover, Slice
-from sqlslice.engines.scale import SIZE
+from sqlslice.backends.binned import EVERYWHERE, Cover, Slice
+from sqlslice.backends.scale import SIZE
 from sqlslice.search.evaluator import Evaluator
 from sqlslice.search.pool import Pool
 from sqlslice.search.score import MIN_SCORE, Judge, rank_key

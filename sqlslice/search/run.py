@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from sqlslice.arrays import Array, unique_rows
-from sqlslice.engines.binned import Slice
-from sqlslice.engines.patterns import SLICES_PER_PATTERN
-from sqlslice.engines.scale import ERROR, SIZE, SLACK, no_sums
+from sqlslice.backends.binned import Slice
+from sqlslice.backends.patterns import SLICES_PER_PATTERN
+from sqlslice.backends.scale import ERROR, SIZE, SLACK, no_sums
 from sqlslice.errors import LimitError
 from sqlslice.options import SearchOptions
 from sqlslice.search.evaluator import Ask, Evaluator, RowsNeeded

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sqlslice.arrays import Array
-from sqlslice.engines.scale import ERROR, HIGH_TAIL, LOW_TAIL, SIZE, SLACK, SQUARE, Scale
+from sqlslice.backends.scale import ERROR, HIGH_TAIL, LOW_TAIL, SIZE, SLACK, SQUARE, Scale
 from sqlslice.options import SearchOptions
 
 MIN_SCORE = 1e-12

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sqlslice.arrays import Array, row_keys, tuples
-from sqlslice.bins.predicates import NONE, Predicates
-from sqlslice.engines.binned import Slice
-from sqlslice.engines.scale import no_sums
+from sqlslice.backends.binned import Slice
+from sqlslice.backends.scale import no_sums
+from sqlslice.features.predicates import NONE, Predicates
 
 
 @dataclass(frozen=True)

@@ -8,15 +8,15 @@ from typing import Any
 
 import pyarrow as pa
 
-from sqlslice.engines.bench import Bench
+from sqlslice.backends.context import ExecutionContext
 from sqlslice.errors import DataError, require
+from sqlslice.execution.session import Session
+from sqlslice.execution.templates import identifier
 from sqlslice.readers import Extract, ReadOptions, open_data
 from sqlslice.spark import tasks
-from sqlslice.spark.rows import ask, scan_of
+from sqlslice.spark.backend import ask, scan_of
 from sqlslice.spark.session import Frame, Spark, functions, translated
-from sqlslice.state.inputs import is_spark, projected
-from sqlslice.store.session import Session
-from sqlslice.store.templates import identifier
+from sqlslice.storage.inputs import is_spark, projected
 
 Schema = Any  # a Spark StructType
 
@@ -64,14 +64,14 @@ def first_frame(extract: SparkExtract) -> Frame:
 
 
 def later_frames(
-    spark: Spark, session: Session, bench: Bench, extract: Extract, schema: Schema
+    spark: Spark, session: Session, context: ExecutionContext, extract: Extract, schema: Schema
 ) -> Generator[Frame, None, None]:
     """The rows of a change, in pieces that have this schema. The session is busy until this is closed."""
     if isinstance(extract, SparkExtract):
-        yield _converted(bench, extract, schema)
+        yield _converted(context, extract, schema)
         return
     source = {"columns": _exported(extract.types), "relation": extract.relation}
-    with closing(session.batches("store/select", _UPLOADED_ROWS, **source)) as batches:  # type: ignore[type-var]
+    with closing(session.batches("execution/select", _UPLOADED_ROWS, **source)) as batches:  # type: ignore[type-var]
         for batch in batches:
             yield spark.createDataFrame(
                 _fitted(pa.Table.from_batches([batch]), _arrow_schema(schema)), schema
@@ -92,7 +92,7 @@ def _arrow_schema(schema: Schema) -> pa.Schema:
     return require("pyspark.sql.pandas.types", "spark").to_arrow_schema(schema.toNullable(), timezone="UTC")
 
 
-def _converted(bench: Bench, extract: SparkExtract, schema: Schema) -> Frame:
+def _converted(context: ExecutionContext, extract: SparkExtract, schema: Schema) -> Frame:
     given = {name: kind for name, kind in extract.given.items() if name in extract.types}
     sources = {name: functions().col(column_of(extract.given, name)) for name in given}
     if all(extract.types[name] == kind for name, kind in given.items()):
@@ -105,7 +105,7 @@ def _converted(bench: Bench, extract: SparkExtract, schema: Schema) -> Frame:
         )
     # Spark's casts round and cut, so the readers convert each chunk: first to find losses, then for good.
     frame = extract.frame.select(list(sources.values()))
-    convert = partial(_convert, scan_of(bench, given), extract.types, _arrow_schema(schema))
+    convert = partial(_convert, scan_of(context, given), extract.types, _arrow_schema(schema))
     ask(frame, lambda batches: map(len, convert(batches)), max, parts=2)
     return frame.mapInArrow(convert, schema)
 
@@ -113,11 +113,11 @@ def _converted(bench: Bench, extract: SparkExtract, schema: Schema) -> Frame:
 def _convert(
     scan: tasks.Scan, types: dict[str, str], schema: pa.Schema, batches: tasks.Batches
 ) -> tasks.Batches:
-    session = tasks.worker_bench().session
+    session = tasks.worker_context().session
     for chunk in scan.chunks(batches):
         with open_data(session, chunk, types=types) as extract:
             relation = projected(session, extract, types).relation
-            rows = session.arrow("store/select", columns=_exported(types), relation=relation)
+            rows = session.arrow("execution/select", columns=_exported(types), relation=relation)
         yield from _fitted(rows, schema).to_batches()
 
 

@@ -1,7 +1,7 @@
 """Checks ids where they are. Only a count and one example of each problem come back."""
 
 from sqlslice.spark.session import Frame, functions
-from sqlslice.state.table import id_error
+from sqlslice.storage.table import id_error
 
 
 def check_ids(

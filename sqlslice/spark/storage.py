@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from sqlslice.errors import OptionError, SqlsliceError
+from sqlslice.execution.session import Session
 from sqlslice.spark.reading import as_uri, is_uri, unglobbed
 from sqlslice.spark.session import Frame, Spark, attach, is_local, translated
-from sqlslice.store.session import Session
 
 Place = str | os.PathLike[str]
 # `Dataset.location`: the `storage`, the Spark `schema`, and `segments`, each a `folder` with its `rows`.

@@ -6,19 +6,20 @@ from functools import partial, reduce
 from typing import Any, cast
 
 from sqlslice import progress
-from sqlslice.engines.bench import Bench
-from sqlslice.engines.local import LocalRows
-from sqlslice.engines.rows import Rows
+from sqlslice.backends.backend import Backend
+from sqlslice.backends.context import ExecutionContext
+from sqlslice.backends.duckdb import DuckDBBackend
 from sqlslice.errors import OptionError, require
+from sqlslice.execution.session import Session
 from sqlslice.readers import Extract
+from sqlslice.spark.backend import SparkBackend, release
 from sqlslice.spark.frames import Schema, SparkExtract, column_of, first_frame, later_frames, open_any
 from sqlslice.spark.ids import check_ids
-from sqlslice.spark.rows import SparkRows, release
 from sqlslice.spark.session import Frame, Spark, attach, functions, is_local, is_stopped, translated
 from sqlslice.spark.storage import Location, Place, Storage
-from sqlslice.state.dataset import Dataset, RowsWhere
-from sqlslice.state.table import DELETED, INSERTED, RESCORED, Table
-from sqlslice.store.session import Session
+from sqlslice.storage.dataset import Dataset
+from sqlslice.storage.table import DELETED, INSERTED, RESCORED, Table
+from sqlslice.tasks.setup import RowsWhere
 
 # A `folder`, the `step` that wrote it, and its number of `rows`, which is negative if it removes them.
 Segment = dict[str, Any]
@@ -31,8 +32,10 @@ _HIDDEN_SHARE = 0.3
 class SparkTable(Table):
     opener = staticmethod(open_any)
 
-    def __init__(self, session: Session, bench: Bench, storage: Storage, place: Place | None = None) -> None:
-        self.session, self.bench, self.storage, self._place = session, bench, storage, place
+    def __init__(
+        self, session: Session, context: ExecutionContext, storage: Storage, place: Place | None = None
+    ) -> None:
+        self.session, self.context, self.storage, self._place = session, context, storage, place
         self._spark: Spark | None = None
 
     def borrow(self, extract: Extract, id: str | None, stack: ExitStack) -> RowsWhere:
@@ -42,7 +45,7 @@ class SparkTable(Table):
             stack.callback(release, frame)
             if id is not None:
                 check_ids(frame, column_of(extract.types, id), id, "rows")
-        return partial(SparkRows, self.bench, lambda: frame, extract.types)
+        return partial(SparkBackend, self.context, lambda: frame, extract.types)
 
     def fill(self, extract: Extract, id: str | None) -> RowsWhere:
         with translated("store the rows"):
@@ -68,7 +71,7 @@ class SparkTable(Table):
         dataset.location, id = self._filled, dataset.options.id
         self.session.run("spark/publish", id_type=dataset.types[id] if id else "BIGINT")
 
-    def rows(self, dataset: Dataset, count: int | None = None) -> Rows:
+    def rows(self, dataset: Dataset, count: int | None = None) -> Backend:
         location = cast(Location, dataset.location)
         return self._rows_where(location, dataset.types, _key(dataset), dataset.condition, count)
 
@@ -128,9 +131,9 @@ class SparkTable(Table):
         key: str | None,
         condition: str | None,
         count: int | None = None,
-    ) -> Rows:
+    ) -> Backend:
         count = count if condition else _count(location)
-        return SparkRows(self.bench, partial(self.current, location, key), types, condition, count)
+        return SparkBackend(self.context, partial(self.current, location, key), types, condition, count)
 
 
 class _Edit:
@@ -169,12 +172,14 @@ class _Edit:
             self._append(after.withColumns({name: sql.col(f"new_{name}") for name in columns}), 1)
         return self._log("rescore", rows)
 
-    def touched(self, added: int, removed: int) -> tuple[Rows | None, Rows | None]:
+    def touched(self, added: int, removed: int) -> tuple[Backend | None, Backend | None]:
         adding, removing = _sides(self._new)
         if added and self._added_here:
             # Spark would take far longer to start its jobs than DuckDB takes to answer.
             table, dataset = self._table, self._dataset
-            here = LocalRows(table.session, table.bench, self._added_here, dataset.types, dataset.condition)
+            here = DuckDBBackend(
+                table.session, table.context, self._added_here, dataset.types, dataset.condition
+            )
             return here, self._rows_in(removing, removed)
         return self._rows_in(adding, added), self._rows_in(removing, removed)
 
@@ -214,7 +219,7 @@ class _Edit:
         table.use_session_of(extract)
         stored = _schema(self._location)
         schema = type(stored)([stored[name] for name in self._columns(extract)])
-        with closing(later_frames(table.spark, table.session, table.bench, extract, schema)) as frames:
+        with closing(later_frames(table.spark, table.session, table.context, extract, schema)) as frames:
             return table.write(self._location, frames, self._next_step)
 
     def _checked(self, segments: list[Segment], what: str, expected: bool) -> Frame:
@@ -234,12 +239,12 @@ class _Edit:
     def _relist(self, segments: list[Segment]) -> None:
         self._dataset.location = self._location | {"segments": segments}
 
-    def _rows_in(self, segments: list[Segment], count: int) -> Rows | None:
+    def _rows_in(self, segments: list[Segment], count: int) -> Backend | None:
         if not count:
             return None
         frame, dataset = self._table.read(self._location, segments).drop("step"), self._dataset
         known = None if dataset.condition else count
-        return SparkRows(self._table.bench, lambda: frame, dataset.types, dataset.condition, known)
+        return SparkBackend(self._table.context, lambda: frame, dataset.types, dataset.condition, known)
 
     def _log(self, operation: str, rows: int, relation: str | None = None) -> int:
         if rows:

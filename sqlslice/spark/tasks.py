@@ -11,12 +11,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from sqlslice.engines.bench import Bench
-from sqlslice.engines.binned import Encoder
-from sqlslice.engines.local import in_chunks, select_columns
-from sqlslice.engines.rows import Question, Survey
+from sqlslice.backends.backend import BinnedAggregate, ColumnAggregate
+from sqlslice.backends.binned import Encoder
+from sqlslice.backends.context import ExecutionContext
+from sqlslice.backends.duckdb import in_chunks, select_columns
 from sqlslice.errors import SqlsliceError
-from sqlslice.store.connection import open_session
+from sqlslice.execution.connection import open_session
 
 # Tasks hand each other pickled objects, each with the number of the partition that it stems from.
 PARCELS = "part int, parcel binary"
@@ -28,10 +28,10 @@ Merge = Callable[[Any, Any], Any]
 
 
 @cache
-def worker_bench() -> Bench:
+def worker_context() -> ExecutionContext:
     """Spark gives each task one core, and keeps its Python process for the next task."""
     gc.freeze()  # Spark collects garbage after every task, and would walk through all loaded modules
-    return Bench(open_session(memory_limit=_MEMORY_LIMIT, threads=1))
+    return ExecutionContext(open_session(memory_limit=_MEMORY_LIMIT, threads=1))
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,12 @@ class Scan:
     time_zone: str
 
     def chunks(self, batches: Batches) -> Iterator[pa.Table]:
-        worker_bench().session.run("store/settings", settings={"TimeZone": self.time_zone})
+        worker_context().session.run("execution/settings", settings={"TimeZone": self.time_zone})
         return (chunk.rename_columns(self.names) for chunk in in_chunks(batches, self.chunk_rows))
 
     def select(self, batches: Batches, columns: list[str]) -> Iterator[pa.Table]:
         """The values of SQL expressions, in chunks that are not empty."""
-        session, source = worker_bench().session, {"relation": "chunk", "condition": self.condition}
+        session, source = worker_context().session, {"relation": "chunk", "condition": self.condition}
         for chunk in self.chunks(batches):
             if len(values := select_columns(session, columns, {"chunk": chunk}, **source)):
                 yield values
@@ -60,19 +60,19 @@ def count_rows(scan: Scan, batches: Batches) -> Iterator[dict[int, int]]:
 
 
 def answer_survey(
-    scan: Scan, survey: Survey[Any], first_rows: dict[int, int], batches: Batches
+    scan: Scan, survey: ColumnAggregate[Any], first_rows: dict[int, int], batches: Batches
 ) -> Iterator[Any]:
     first_row = first_rows.get(_partition(), 0)
     for chunk in scan.select(batches, survey.columns):
-        yield survey.answer(chunk, first_row, 1)
+        yield survey.partial(chunk, first_row, 1)
         first_row += len(chunk)
 
 
-def answer_question(question: Question[Any], batches: Batches) -> Iterator[Any]:
-    bench = worker_bench()
+def answer_question(question: BinnedAggregate[Any], batches: Batches) -> Iterator[Any]:
+    context = worker_context()
     for _, chunk in _unpacked(batches):
-        yield chunk if isinstance(chunk, SqlsliceError) else question.answer(chunk, bench)
-        bench.forget()
+        yield chunk if isinstance(chunk, SqlsliceError) else question.partial(chunk, context)
+        context.forget()
 
 
 def bin_rows(scan: Scan, encoder: Encoder, token: str, batches: Batches) -> Batches:

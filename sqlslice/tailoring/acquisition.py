@@ -12,7 +12,7 @@ import polars as pl
 
 from sqlslice.database import Database, connect
 from sqlslice.errors import DatabaseError, OptionError
-from sqlslice.store.connection import MEMORY, Location
+from sqlslice.execution.connection import MEMORY, Location
 from sqlslice.tailoring.buyer import Buyer
 from sqlslice.tailoring.columns import Columns
 from sqlslice.tailoring.feed import Feed, History, Opener

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import duckdb
 
 from sqlslice.errors import DataError, OptionError
+from sqlslice.execution.session import Session
 from sqlslice.readers.conform import is_number
-from sqlslice.store.session import Session
 
 Types = dict[str, str]
 Columns = Mapping[str, str] | Sequence[str] | None

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from sqlslice import progress
 from sqlslice.errors import DataError, OptionError
+from sqlslice.execution.session import Session, StatementError
 from sqlslice.readers import Extract, open_data
-from sqlslice.store.session import Session, StatementError
 from sqlslice.tailoring.columns import (
     Columns,
     Types,
@@ -136,7 +136,7 @@ class Opener:
             self._check_quotas(relation, quotas)
             if extract.costly:
                 relation = self._cleanup.enter_context(
-                    self._session.temporary("store/select", relation=relation)
+                    self._session.temporary("execution/select", relation=relation)
                 )
         # A column that the source gains later must not make its old rows look new.
         identity = self._identity(source) or extract.types

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from sqlslice.store.session import Session
+from sqlslice.execution.session import Session
 from sqlslice.tailoring.buyer import Buyer
 from sqlslice.tailoring.columns import RESERVED, Types
 from sqlslice.tailoring.feed import History
@@ -160,7 +160,7 @@ class Ledger:
         self._session.run("tailoring/record", tables, kept=kept, purchase_id=len(self._read("purchases")) + 1)
 
     def _columns(self) -> Types:
-        types = self._session.types("store/select", relation=f"{self._session.schema}.bought_rows")
+        types = self._session.types("execution/select", relation=f"{self._session.schema}.bought_rows")
         return {name: kind for name, kind in types.items() if not name.startswith(RESERVED)}
 
     def _read(self, table: str, key: str | None = None) -> pl.DataFrame:

@@ -8,8 +8,8 @@ from dataclasses import fields
 from typing import Any
 
 from sqlslice.errors import DataError, OptionError, SqlsliceError, suggest
+from sqlslice.execution.session import StatementError
 from sqlslice.readers import ReadOptions
-from sqlslice.store.session import StatementError
 from sqlslice.tailoring.request import amount
 
 _ADDRESS = re.compile(r"://|\b(?:host|dbname|user|password)\s*=", re.IGNORECASE)

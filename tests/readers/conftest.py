@@ -2,8 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from sqlslice.execution.connection import scratch_session
 from sqlslice.readers import ReadOptions, open_data
-from sqlslice.store.connection import scratch_session
 
 
 @pytest.fixture
@@ -19,8 +19,8 @@ def read(session):
     def read(data, *, named=(), types=None, fallback=None, on=session, **options):
         opened = open_data(on, data, ReadOptions(**options), named=named, types=types, fallback=fallback)
         with on.transaction(), opened as extract:
-            assert on.types("store/select", relation=extract.relation) == extract.types
-            columns = on.arrow("store/select", relation=extract.relation).to_pydict()
+            assert on.types("execution/select", relation=extract.relation) == extract.types
+            columns = on.arrow("execution/select", relation=extract.relation).to_pydict()
         return SimpleNamespace(columns=columns, **vars(extract))
 
     return read

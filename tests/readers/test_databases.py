@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 from sqlslice.errors import DatabaseError, DataError, OptionError
+from sqlslice.execution.connection import open_session
 from sqlslice.readers import ReadOptions, from_connection, without_password
-from sqlslice.store.connection import open_session
 
 ROWS = {"n": [1, 2], "kind": ["a", "b"]}
 SELECTIONS = [

@@ -102,7 +102,7 @@ def test_pandas_is_not_loaded_for_other_data(write, tmp_path):
     script = """
 import sys, polars
 from sqlslice.readers import open_data
-from sqlslice.store.connection import open_session
+from sqlslice.execution.connection import open_session
 for data in [polars.DataFrame({"a": ["x"]}), *sys.argv[1:]]:
     with open_data(open_session(), data):
         pass

@@ -119,9 +119,9 @@ def test_the_shortcuts_of_large_searches_equal_brute_force_through_updates(seed,
         "search.evaluator.SLICES_PER_PATTERN",
         "search.plan._PAIRS_AT_ONCE",
         "search.plan._RUN_PAIRS_AT_ONCE",
-        "engines.blocks._SHARED_WORDS",
-        "engines.blocks._SHORTCUT_WORDS",
-        "engines.blocks._SHORTCUT_ROWS",
+        "backends.blocks._SHARED_WORDS",
+        "backends.blocks._SHORTCUT_WORDS",
+        "backends.blocks._SHORTCUT_ROWS",
     ):
         monkeypatch.setattr(f"sqlslice.{name}", 0 if "AT_ONCE" not in name else 8)
     monkeypatch.setattr("sqlslice.search.levels._SAMPLE", 5)
@@ -136,8 +136,8 @@ def test_the_shortcuts_of_large_searches_equal_brute_force_through_updates(seed,
 
 @pytest.mark.parametrize("seed", range(8))
 def test_cubes_that_share_passes_equal_brute_force_through_updates(seed, monkeypatch, caplog):
-    monkeypatch.setattr("sqlslice.engines.cubes._ROWS_PER_MERGED_CELL", 0.01)
-    monkeypatch.setattr("sqlslice.engines.cubes._JOINED_ROW_COST", 1e9)
+    monkeypatch.setattr("sqlslice.backends.cubes._ROWS_PER_MERGED_CELL", 0.01)
+    monkeypatch.setattr("sqlslice.backends.cubes._JOINED_ROW_COST", 1e9)
     for module in ("plan", "evaluator"):
         monkeypatch.setattr(f"sqlslice.search.{module}.cubes_pay", lambda lattice, cells, *_: cells > 0)
     recipe = Recipe.random(seed, columns=6, kinds=["text", "flag", "sparse"])

@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 import sqlslice
 import sqlslice.spark
-import sqlslice.spark.rows
+import sqlslice.spark.backend
 import sqlslice.spark.table
 import sqlslice.spark.tasks
 from tests.oracle import assert_matches
@@ -63,7 +63,7 @@ def test_types_names_and_a_filter_give_the_same_list_as_duckdb(in_spark):
 
 
 def test_many_partitions_some_empty_are_merged_and_nothing_stays_cached(spark, in_spark, recipe, monkeypatch):
-    monkeypatch.setattr(sqlslice.spark.rows, "ROWS_PER_TASK", 100)
+    monkeypatch.setattr(sqlslice.spark.backend, "ROWS_PER_TASK", 100)
     frame = recipe.rows(300)
     data = in_spark(frame).repartition(18, "c0", "c1")
     before = spark.sparkContext._jsc.getPersistentRDDs().size()

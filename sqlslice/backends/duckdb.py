@@ -1,0 +1,131 @@
+"""Rows in DuckDB, read in chunks of bounded size."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property, reduce
+
+import pyarrow as pa
+
+from sqlslice import progress
+from sqlslice.backends.backend import BinnedAggregate, ColumnAggregate, Partial
+from sqlslice.backends.binned import Binned, Encoder
+from sqlslice.backends.context import ExecutionContext
+from sqlslice.backends.spill import Spill
+from sqlslice.execution.session import Session, Tables
+from sqlslice.features.columns import Column
+
+_spill_numbers = itertools.count()
+
+
+def rows_per_chunk(types: Mapping[str, str], chunk_bytes: int) -> int:
+    # Beside its values, a row has codes, bits, its error in several forms and a place in the sort order.
+    row_bytes = 64 + sum(Column(name, kind).bytes_per_value + 6 for name, kind in types.items())
+    return max(chunk_bytes // row_bytes, 2048)
+
+
+def in_chunks(batches: Iterable[pa.RecordBatch], most_rows: int) -> Iterator[pa.Table]:
+    """Batches of any size as chunks that are nearly full, because each chunk has a fixed cost."""
+    held: list[pa.RecordBatch] = []
+    rows = 0
+    for batch in batches:
+        for start in range(0, len(batch), most_rows):
+            piece = batch.slice(start, most_rows)
+            if rows + len(piece) > most_rows:
+                yield pa.Table.from_batches(held)
+                held, rows = [], 0
+            held.append(piece)
+            rows += len(piece)
+    if held:
+        yield pa.Table.from_batches(held)
+
+
+class DuckDBBackend:
+    """One chunk stays in memory between questions; more are binned once, into a nameless temporary file."""
+
+    def __init__(
+        self,
+        session: Session,
+        context: ExecutionContext,
+        relation: str,
+        types: Mapping[str, str],
+        condition: str | None = None,
+        count: int | None = None,
+    ) -> None:
+        self._session, self._context = session, context
+        self._source = {"relation": relation, "condition": condition}
+        self._chunk_rows = rows_per_chunk(types, context.chunk_bytes)
+        self._known_count = count
+        self._columns: dict[str, pa.ChunkedArray] = {}
+        self._encoder: Encoder | None = None
+        self._binned: list[Binned] | Spill = []
+        self._peeks = 2  # so many questions about a few columns are answered without binning all
+
+    def __len__(self) -> int:
+        return self._count
+
+    def aggregate_columns(self, survey: ColumnAggregate[Partial]) -> Partial:
+        chunks = self._chunks(survey.columns)
+        return reduce(survey.merge, (survey.partial(*chunk, self._context.threads) for chunk in chunks))
+
+    def aggregate(self, encoder: Encoder, question: BinnedAggregate[Partial]) -> Partial:
+        chunks: Iterable[Binned]
+        if encoder is self._encoder:
+            chunks = self._binned
+        elif self._peeks and (only := question.features()) is not None:
+            self._peeks -= 1
+            chunks = self._encoded(replace(encoder, only=only))
+        else:
+            self._encode(encoder)
+            chunks = self._binned
+        return reduce(question.merge, (question.partial(chunk, self._context) for chunk in chunks))
+
+    @cached_property
+    def _count(self) -> int:
+        if self._known_count is not None:
+            return self._known_count
+        return self._session.rows("execution/select", columns=["count(*)"], **self._source)[0][0]
+
+    def _chunks(self, columns: list[str]) -> Iterator[tuple[pa.Table, int]]:
+        if len(self) <= self._chunk_rows:
+            yield self._whole(columns), 0
+            return
+        first_row = 0
+        batches = self._session.batches(
+            "execution/select", self._chunk_rows, columns=_named(columns), **self._source
+        )
+        for chunk in in_chunks(batches, self._chunk_rows):
+            progress.report("Reading rows", first_row / len(self))
+            yield chunk, first_row
+            first_row += len(chunk)
+
+    def _whole(self, columns: list[str]) -> pa.Table:
+        if unread := [column for column in dict.fromkeys(columns) if column not in self._columns]:
+            table = select_columns(self._session, unread, None, **self._source)
+            self._columns.update(zip(unread, table.columns, strict=True))
+        return pa.Table.from_arrays([self._columns[column] for column in columns], columns)
+
+    def _encoded(self, encoder: Encoder) -> Iterator[Binned]:
+        return (encoder.encode(chunk, self._context.threads) for chunk, _ in self._chunks(encoder.columns))
+
+    def _encode(self, encoder: Encoder) -> None:
+        self._encoder, self._binned = None, []
+        if len(self) <= self._chunk_rows:
+            self._binned = list(self._encoded(encoder))
+            self._columns.clear()
+        else:
+            spill = Spill()
+            for chunk in self._encoded(encoder):
+                spill.append(replace(chunk, spill_number=next(_spill_numbers)))
+            self._binned = spill
+        self._encoder = encoder
+
+
+def select_columns(session: Session, columns: list[str], tables: Tables | None, **source: object) -> pa.Table:
+    """The values of SQL expressions, for a `relation` and its `condition`."""
+    return session.arrow("execution/select", tables, columns=_named(columns), **source)
+
+
+def _named(columns: list[str]) -> list[str]:
+    # No alias of ours may shadow a column that the user's filter names.
+    return [f"{column} AS sqlslice_column_{place}" for place, column in enumerate(columns)]

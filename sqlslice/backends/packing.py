@@ -1,0 +1,131 @@
+"""Packs a chunk into bitmap blocks: one bit per row and condition, with like rows side by side."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sqlslice.arrays import Array, batches, in_threads
+from sqlslice.backends.binned import Conditions
+from sqlslice.backends.scale import two_valued
+
+WORD_ROWS = 64
+_MAX_CLASSES = 128
+_PURE_CLASSES = 64
+_MANY_CONDITIONS = 400
+_SLAB_VALUES = 1 << 18
+_SORTED_ROWS = 4096
+_DROPPED_BITS = 16
+_SAMPLED_ROWS = 1 << 14
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which row stands at each bit. A block never mixes classes of error, so its errors are close."""
+
+    rows: Array  # blocks × rows per block
+    filled: Array  # the same shape; false for the padding that ends a class
+    lowest: Array  # per block, in error units
+    highest: Array
+
+    @property
+    def words(self) -> int:
+        return self.rows.shape[1] // WORD_ROWS
+
+    def residuals(self, units: Array) -> Array:
+        """What each row's error has above the lowest of its block."""
+        floors = np.empty_like(units)
+        floors[self.rows] = self.lowest[:, None]
+        return units - floors
+
+
+def most_classes(rows: int) -> int:
+    return int(np.clip(np.sqrt(rows) / 3, 8, _MAX_CLASSES))
+
+
+def lay_out(codes: Array, units: Array, conditions: int) -> Layout:
+    classes = _error_classes(units)
+    counts = np.bincount(classes)
+    # Wide blocks cost less per row, but more to pad and to plan, which matters while candidates are few.
+    fewest_blocks = max(len(counts), 24 if conditions < _MANY_CONDITIONS else 1)
+    words = 2 ** int(np.clip(np.log2(len(units) / fewest_blocks / 128), 0, 4))
+    block_rows = words * WORD_ROWS
+    order = np.lexsort([*_likeness(codes), classes])
+    padding = -counts % block_rows
+    ends = np.repeat(counts.cumsum(), padding)
+    rows = np.insert(order, ends, order[ends - 1]).reshape(-1, block_rows)
+    filled = np.insert(np.ones(len(order), bool), ends, False).reshape(-1, block_rows)
+    block_units = units[rows]
+    return Layout(rows, filled, block_units.min(axis=1), block_units.max(axis=1))
+
+
+def pack(unsorted: Array, layout: Layout, conditions: Conditions, wanted: Array, threads: int) -> Array:
+    """The bits of the wanted conditions on these codes, as conditions × blocks × words."""
+    rows = layout.rows.ravel()
+    codes = np.empty((len(unsorted), len(rows)), unsorted.dtype)
+    uses_covers = len(conditions.covers) > 1
+    features = range(len(codes)) if uses_covers else np.unique(conditions.feature[wanted[:-1]]).tolist()
+    if len(rows) < 4096:
+        codes = unsorted.take(rows, axis=1)
+    else:
+        in_threads(
+            lambda place: unsorted[place].take(rows, out=codes[place], mode="clip"),
+            features,
+            len(rows),
+            threads,
+        )
+    filled = _words(layout.filled.ravel())
+    bits = np.empty((len(wanted), len(filled)), np.int64)
+
+    def pack_slab(slab: slice) -> None:
+        np.bitwise_and(_words(conditions.select(codes, wanted[slab])), filled, out=bits[slab])
+
+    slabs = list(batches(np.full(len(wanted), len(rows)), _SLAB_VALUES))
+    in_threads(pack_slab, slabs, _SLAB_VALUES // 4, threads)
+    return bits.reshape(len(wanted), -1, layout.words)
+
+
+def _words(masks: Array) -> Array:
+    return np.packbits(masks, axis=-1, bitorder="little").view(np.int64)
+
+
+def _error_classes(units: Array) -> Array:
+    """A class for each error if they are few; else the classes that keep the bounds on sums tightest."""
+    if (is_high := two_valued(units)) is not None:
+        return is_high
+    heights = (units - units.min()).astype(np.float32)
+    # A sample stands for most rows, but the few highest errors have the widest gaps and so all count.
+    stride = len(units) // _SAMPLED_ROWS + 1
+    sample = np.sort(heights[::stride])
+    sample = sample[: len(sample) - len(sample) // 128]
+    ordered = np.append(sample, np.sort(heights[heights > sample[-1]]))
+    gaps = np.diff(ordered)
+    gaps[: len(sample) - 1] *= stride
+    if np.count_nonzero(gaps) < _PURE_CLASSES and len(borders := np.unique(units)[1:]) < _PURE_CLASSES:
+        return borders.searchsorted(units, "right").astype(np.uint8)
+    # Rows times width is the same in every class if each spans the same sum of root gaps.
+    most = most_classes(len(units))
+    position = np.sqrt(gaps).cumsum(dtype=float)
+    borders = ordered[1:][position.searchsorted(np.arange(1, most) * (position[-1] / most))]
+    # The leading bits of a float sort as it does, so a table over them stands in for a binary search.
+    table = (borders.view(np.uint32) >> _DROPPED_BITS).searchsorted(
+        np.arange(1 << 32 - _DROPPED_BITS), "right"
+    )
+    return table.astype(np.uint8).take(heights.view(np.uint32) >> _DROPPED_BITS)
+
+
+def _likeness(codes: Array) -> list[Array]:
+    """Sort keys, weakest first, that gather the rows in which a feature departs from its usual value."""
+    if codes.shape[1] < _SORTED_ROWS:
+        return []
+    sample = codes[:, :: codes.shape[1] // 1024]
+    usual = np.sort(sample, axis=1)[:, sample.shape[1] // 2]  # a value with a majority is the median
+    share = (sample != usual[:, None]).mean(axis=1)
+    rarest_first = [feature for feature in np.argsort(share).tolist() if share[feature] < 0.7]
+    # Rare departures seldom meet in one row, so one byte can name the rarest of them.
+    rare, common = rarest_first[:-8][:255], rarest_first[-8:]
+    named, bits = np.zeros((2, codes.shape[1]), np.uint8)
+    for name, feature in enumerate(reversed(rare), 1):
+        np.maximum(named, (codes[feature] != usual[feature]).view(np.uint8) * np.uint8(name), out=named)
+    for feature in common:
+        bits += bits + (codes[feature] != usual[feature]).view(np.uint8)
+    return [bits] * bool(common) + [named] * bool(rare)

@@ -1,0 +1,187 @@
+"""Runs every statement: logs it, and turns DuckDB's failures into sqlslice's."""
+
+import itertools
+import logging
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+import duckdb
+import polars as pl
+import pyarrow as pa
+
+from sqlslice.arrays import Array
+from sqlslice.errors import DatabaseError, LimitError, SqlsliceError
+from sqlslice.execution.templates import render
+
+log = logging.getLogger("sqlslice.sql")
+_serial = itertools.count()
+_BEYOND_POLARS = re.compile(r"INTERVAL|UNION\(|BIGNUM|VARIANT")
+
+Tables = Mapping[str, pa.Table]
+
+
+class StatementError(DatabaseError):
+    """DuckDB rejected a statement. `reason` is its own account, for callers that can say it better."""
+
+    def __init__(self, step: str, reason: str, sql: str = "") -> None:
+        super().__init__(step, reason, sql)
+        self.step, self.reason, self.sql = step, reason, sql
+
+    def __str__(self) -> str:
+        return f"The step {self.step!r} failed: {self.reason}"
+
+
+def unique_name(stem: str) -> str:
+    """A name for a temporary table or view that nothing else in this process uses."""
+    return f"sqlslice_{stem}_{next(_serial)}"
+
+
+@contextmanager
+def translated(step: str, sql: str = "") -> Iterator[None]:
+    """Raise what DuckDB raises in the block as a sqlslice error, or as the Ctrl-C that it was."""
+    try:
+        yield
+    except SqlsliceError:
+        raise
+    except (duckdb.Error, RuntimeError, OSError, MemoryError) as error:
+        reason = (str(error) or repr(error)).split("\n\nLINE ")[0].strip()
+        if isinstance(error, duckdb.InterruptException) or reason == "Query interrupted":
+            raise KeyboardInterrupt from None
+        if isinstance(error, duckdb.TransactionException) and "conflict" in reason.lower():
+            raise DatabaseError(
+                "Another connection is writing to this database; nothing was changed. Try again when it is "
+                "done."
+            ) from error
+        if "Out of Memory Error" in reason or isinstance(error, MemoryError):
+            raise LimitError(
+                f"Out of memory or temporary space in the step {step!r}; nothing was changed. "
+                f"Raise memory_limit, lower threads or use fewer columns. ({reason.splitlines()[0]})"
+            ) from error
+        if any(sign in reason for sign in ("No space left", "File too large", "Disk quota exceeded")):
+            raise LimitError(
+                f"The disk is full in the step {step!r}; nothing was changed. "
+                f"Free some space and try again. ({reason.splitlines()[0]})"
+            ) from error
+        raise StatementError(step, reason, sql) from error
+
+
+class Session:
+    """One DuckDB connection, for one thread.
+
+    A `step` names a template in sql/, which is rendered with the keyword arguments and with `schema`.
+    `tables` are Arrow tables that the statement reads under the given names.
+    """
+
+    def __init__(
+        self, connection: duckdb.DuckDBPyConnection, schema: str = "temp.main", borrowed: bool = False
+    ) -> None:
+        self.connection = connection
+        self.schema = schema
+        if not borrowed:
+            # DuckDB would draw its bar on standard output, among the results.
+            self.run("execution/settings", settings={"enable_progress_bar": False})
+
+    def run(self, step: str, tables: Tables | None = None, /, **values: object) -> None:
+        with self._statement(step, tables, values) as sql:
+            self.connection.execute(sql).fetchall()
+
+    def rows(self, step: str, tables: Tables | None = None, /, **values: object) -> list[tuple[Any, ...]]:
+        with self._statement(step, tables, values) as sql:
+            return self.connection.execute(sql).fetchall()
+
+    def arrow(self, step: str, tables: Tables | None = None, /, **values: object) -> pa.Table:
+        with self._statement(step, tables, values) as sql:
+            return self.connection.sql(sql).to_arrow_table()
+
+    def numbers(self, step: str, tables: Tables | None = None, /, **values: object) -> list[Array]:
+        """The columns of a result without NULLs. The statement is planned once, where `arrow` needs twice."""
+        with self._statement(step, tables, values) as sql:
+            return list(self.connection.execute(sql).fetchnumpy().values())
+
+    def frame(
+        self, step: str, as_text: Callable[[str], object] = _BEYOND_POLARS.search, /, **values: object
+    ) -> pl.DataFrame:
+        """The result in polars, with columns of the SQL types that `as_text` picks as text."""
+        with self._statement(step, None, values) as sql:
+            relation = self.connection.sql(sql)
+            if relation is None:
+                return pl.DataFrame()
+            columns = [
+                duckdb.SQLExpression(f"#{place}::VARCHAR" if as_text(str(kind)) else f"#{place}").alias(name)
+                for place, (name, kind) in enumerate(zip(relation.columns, relation.types, strict=True), 1)
+            ]
+            return relation.select(*columns).pl()
+
+    def batches(self, step: str, batch_rows: int, /, **values: object) -> Iterator[pa.RecordBatch]:
+        """Stream a result. The connection can run nothing else until the stream ends."""
+        with (
+            self._statement(step, None, values) as sql,
+            self.connection.sql(sql).to_arrow_reader(batch_rows) as reader,
+        ):
+            yield from reader
+
+    def types(self, step: str, /, **values: object) -> dict[str, str]:
+        """The names and SQL types of a query's columns, without running it."""
+        with self._statement(step, None, values) as sql:
+            relation = self.connection.sql(sql)
+            return dict(zip(relation.columns, map(str, relation.types), strict=True))
+
+    @contextmanager
+    def registered(self, name: str, table: object) -> Iterator[None]:
+        with translated("register"):
+            self.connection.register(name, table)
+        try:
+            yield
+        finally:
+            # In an aborted transaction this fails, and the rollback removes the view.
+            with suppress(duckdb.Error):
+                self.connection.unregister(name)
+
+    @contextmanager
+    def temporary(self, step: str, tables: Tables | None = None, /, **values: object) -> Iterator[str]:
+        """Keep a query's result in a temporary table for the block, and give that table's name."""
+        name = unique_name("scratch")
+        self.run("execution/create_temporary", tables, name=name, query=self.render(step, **values))
+        try:
+            yield name
+        finally:
+            with suppress(DatabaseError):
+                self.run("execution/drop_temporary", name=name)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with translated("begin"):
+            self.connection.begin()
+        try:
+            yield
+            with translated("commit"):
+                self.connection.commit()
+        except BaseException:
+            with suppress(duckdb.Error):
+                self.connection.rollback()
+            raise
+
+    def sibling(self) -> "Session":
+        """Another connection to the same database, with its own transactions and temporary tables."""
+        with translated("connect"):
+            sibling = Session(self.connection.cursor(), self.schema)
+        sibling.run("execution/use", catalog=self.catalog())
+        return sibling
+
+    def catalog(self) -> str:
+        return self.rows("execution/catalog")[0][0]
+
+    def render(self, step: str, /, **values: object) -> str:
+        return render(step, schema=self.schema, **values)
+
+    @contextmanager
+    def _statement(self, step: str, tables: Tables | None, values: Mapping[str, object]) -> Iterator[str]:
+        sql = self.render(step, **values)
+        log.debug("%s", sql)
+        with ExitStack() as stack:
+            for name, table in (tables or {}).items():
+                stack.enter_context(self.registered(name, table))
+            with translated(step, sql):
+                yield sql

@@ -1,0 +1,155 @@
+"""What each SQL type is to the search: text, or keys that numpy can order."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sqlslice.arrays import Array, to_numpy
+from sqlslice.execution.templates import identifier, literal
+
+_INTEGER_BYTES = {"TINYINT": 1, "SMALLINT": 2, "INTEGER": 4, "BIGINT": 8}
+# The numpy unit in which each type's keys count.
+TIME_UNITS = {
+    "DATE": "D",
+    "TIMESTAMP_S": "s",
+    "TIMESTAMP_MS": "ms",
+    "TIMESTAMP": "us",
+    "TIMESTAMP_NS": "ns",
+    "TIMESTAMP WITH TIME ZONE": "us",
+    "TIME": "us",
+}
+_WIDE_NUMBERS = ("DECIMAL", "HUGEINT", "UHUGEINT", "BIGNUM")
+_TEXT_LIKE = ("ENUM", "UUID", "TIME WITH TIME ZONE", "TIME_NS", '"NULL"')
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of the data, or a value derived from one, such as a struct's field or a date's weekday."""
+
+    name: str
+    sql_type: str
+    expression: str | None = None  # the SQL of a derived value
+    derived_from: str | None = None  # the column of the data that the expression reads
+
+    @property
+    def source(self) -> str:
+        return self.derived_from or self.name
+
+    @cached_property
+    def family(self) -> str | None:
+        """One of integer, float, time, boolean and text; None if the column cannot be sliced."""
+        kind = self.sql_type
+        if kind.endswith("]"):
+            return None
+        if kind.removeprefix("U") in _INTEGER_BYTES:
+            return "integer"
+        if kind in ("FLOAT", "DOUBLE", "INTERVAL") or kind.startswith(_WIDE_NUMBERS):
+            return "float"
+        if kind in TIME_UNITS:
+            return "time"
+        if kind == "BOOLEAN":
+            return "boolean"
+        return "text" if kind == "VARCHAR" or kind.startswith(_TEXT_LIKE) else None
+
+    @property
+    def is_number(self) -> bool:
+        return self.family in ("integer", "float")
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.is_number or self.family == "time"
+
+    @cached_property
+    def sql(self) -> str:
+        """What is binned. Conditions compare the same expression, so they select the counted rows."""
+        name = self.expression or identifier(self.name)
+        if self.sql_type == "INTERVAL":
+            return f"epoch({name})"
+        if self.family == "float" and self.sql_type not in ("FLOAT", "DOUBLE"):
+            return f"CAST({name} AS DOUBLE)"
+        return f"CAST({name} AS VARCHAR)" if self.family == "text" and self.sql_type != "VARCHAR" else name
+
+    @property
+    def bytes_per_value(self) -> int:
+        return 24 if self.family in ("text", None) else _INTEGER_BYTES.get(self.sql_type.removeprefix("U"), 8)
+
+    def show(self, key: Any) -> str:
+        """A key as a person would write it."""
+        if self.family == "text":
+            return f"'{key}'"
+        if self.family == "boolean":
+            return "true" if key else "false"
+        if self.family == "time":
+            return self._time_text(key)
+        return str(np.float32(key) if self.sql_type == "FLOAT" else key).removesuffix(".0")
+
+    def literal(self, key: Any) -> str:
+        """A key as SQL that gives exactly that value."""
+        if self.family == "text":
+            return literal(key)
+        text = self.show(key)
+        if self.family == "time":
+            return f"{self.sql_type.replace(' WITH TIME ZONE', 'TZ')} '{text}'"
+        if self.sql_type == "FLOAT":
+            return f"'{text}'::FLOAT"
+        # A longer decimal literal may round differently on its way to a double.
+        if self.family == "float" and (len(text) > 15 or not text.lstrip("-").replace(".", "").isdigit()):
+            return f"'{text}'::DOUBLE"
+        return text
+
+    def _time_text(self, key: int) -> str:
+        if abs(key) >= (2**31 - 1 if self.sql_type == "DATE" else 2**63 - 1):
+            return "infinity" if key > 0 else "-infinity"
+        day, _, clock = str(np.array(key).astype(f"M8[{TIME_UNITS[self.sql_type]}]")).partition("T")
+        clock = clock.rstrip("0").rstrip(".") if "." in clock else clock
+        if self.sql_type == "TIME":
+            return "24:00:00" if day != "1970-01-01" else clock
+        if self.sql_type.endswith("ZONE"):
+            return f"{day} {clock}+00"
+        return day if clock in ("", "00:00:00") else f"{day} {clock}"
+
+
+def keys_of(values: pa.Array | pa.ChunkedArray) -> tuple[Array, Array | None]:
+    """The keys of the values that are present, and a mask of those rows if any is NULL or NaN."""
+    keys = to_numpy(values)
+    present = to_numpy(values.is_valid()).view(bool) if values.null_count else None
+    if keys.dtype.kind == "f" and (missing := np.isnan(keys)).any():
+        present = ~missing if present is None else present & ~missing
+    return (keys, None) if present is None else (keys[present], present)
+
+
+def dense_offsets(keys: Array) -> tuple[Array, Array] | None:
+    """If the keys are whole numbers in a short span: each number of that span, and the keys' places in it."""
+    if keys.dtype.kind == "f" or len(keys) < 256:
+        return None
+    low, high = int(keys.min()), int(keys.max())
+    if high - low >= min(len(keys), 1 << 20) or high >= 2**63 - 1:
+        return None
+    if 0 <= low <= high < 4096:
+        return np.arange(high + 1).astype(keys.dtype), keys.astype(np.intp)
+    return np.arange(low, high + 1).astype(keys.dtype), np.subtract(
+        keys, low, dtype=np.intp, casting="unsafe"
+    )
+
+
+def tally(keys: Array) -> tuple[Array, Array]:
+    """The distinct keys in order, and how often each occurs."""
+    if dense := dense_offsets(keys):
+        span, offsets = dense
+        counts = np.bincount(offsets)
+        return span[counts > 0], counts[counts > 0]
+    values, counts = np.unique(keys, return_counts=True)
+    return values + values.dtype.type(0), counts  # adding zero turns -0.0 into 0.0
+
+
+def bin_numbers(keys: Array, borders: Iterable[Any]) -> Array:
+    """How many of at most 255 borders each key has reached."""
+    # A few comparisons in vector registers beat a binary search, and take borders beyond the type.
+    numbers = np.zeros(len(keys), np.uint8)
+    for border in borders:
+        numbers += (keys >= border).view(np.uint8)
+    return numbers

@@ -1,1 +1,0 @@
-"""From typed rows to their errors and their features."""

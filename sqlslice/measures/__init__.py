@@ -1,0 +1,1 @@
+"""What is summed for a slice, and what the sums say: score, bounds and significance."""

@@ -1,0 +1,1 @@
+"""Profiles the values of columns, and fits bins to them."""

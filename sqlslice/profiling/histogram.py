@@ -1,0 +1,115 @@
+"""Exact order statistics in bounded memory: buckets are split until each needed one is a single value."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from sqlslice.arrays import Array, in_threads
+from sqlslice.backends.backend import ColumnAggregate
+from sqlslice.features.columns import Column, bin_numbers, keys_of, tally
+
+_LISTED_VALUES = 4096
+_SPLIT_BITS = 14
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """Buckets in order, each with its least and greatest key and its rows."""
+
+    low: Array
+    high: Array
+    counts: Array
+    repeats: bool = True  # false if no chunk holds a key twice
+
+    @classmethod
+    def of(cls, keys: Array, whole: bool) -> "Histogram":
+        """If the keys are not the whole column and are too many to list, one bucket takes them all."""
+        if not whole and len(keys) > 4 * _LISTED_VALUES:
+            head = cls.of(keys[: 4 * _LISTED_VALUES], whole)
+            # Sorting all keys could only show a repeat, which matters for whole numbers alone.
+            if head.low[0] < head.high[0] and (head.repeats or keys.dtype.kind == "f"):
+                return cls(keys.min(keepdims=True), keys.max(keepdims=True), np.array([len(keys)]))
+        values, counts = tally(keys)
+        histogram = cls(values, values, counts, len(values) < len(keys))
+        return histogram if whole or len(values) <= _LISTED_VALUES else histogram._lumped()
+
+    def merge(self, other: "Histogram") -> "Histogram":
+        low, high, counts = (np.concatenate(pair) for pair in zip(self._arrays, other._arrays, strict=True))
+        both = Histogram(low, high, counts, self.repeats or other.repeats)
+        values, places = np.unique(low, return_inverse=True)
+        if len(values) > _LISTED_VALUES or (low != high).any():
+            return both._lumped()
+        counts = np.bincount(places, counts).astype(np.int64)
+        return Histogram(values, values, counts, bool(counts.max(initial=0) > 1))
+
+    def quantile_buckets(self, bins: int) -> Array:
+        ranks = np.arange(1, bins) * int(self.counts.sum()) // bins
+        return self.counts.cumsum().searchsorted(ranks, "right")
+
+    def coarse_buckets(self, bins: int) -> Array:
+        """The buckets that hold a quantile among other values."""
+        buckets = np.unique(self.quantile_buckets(bins))
+        return buckets[self.low[buckets] != self.high[buckets]]
+
+    def with_split(self, buckets: Array, parts: "Histogram") -> "Histogram":
+        """These buckets replaced by those of their parts that hold a row."""
+        low, high, counts = (
+            np.append(np.delete(own, buckets), new[parts.counts > 0])
+            for own, new in zip(self._arrays, parts._arrays, strict=True)
+        )
+        order, zero = low.argsort(), low.dtype.type(0)  # adding zero turns -0.0 into 0.0
+        return Histogram(low[order] + zero, high[order] + zero, counts[order])
+
+    @property
+    def _arrays(self) -> tuple[Array, Array, Array]:
+        return self.low, self.high, self.counts
+
+    def _lumped(self) -> "Histogram":
+        return Histogram(
+            self.low.min(keepdims=True),
+            self.high.max(keepdims=True),
+            self.counts.sum(keepdims=True),
+            self.repeats,
+        )
+
+
+class Split(ColumnAggregate[list[Histogram]]):
+    """Splits some buckets of each column into equal parts by the bits of their keys, without sorting."""
+
+    def __init__(self, columns: list[Column], buckets: list[tuple[Array, Array]]) -> None:
+        self.columns = [column.sql for column in columns]
+        self._buckets = buckets  # their least and greatest keys
+
+    def partial(self, chunk: pa.Table, first_row: int, threads: int) -> list[Histogram]:
+        def split(place: int) -> Histogram:
+            return _parts(keys_of(chunk.column(place))[0], *self._buckets[place])
+
+        return in_threads(split, range(len(self._buckets)), len(chunk), threads)
+
+    def merge(self, first: list[Histogram], second: list[Histogram]) -> list[Histogram]:
+        return [
+            Histogram(np.minimum(a.low, b.low), np.maximum(a.high, b.high), a.counts + b.counts)
+            for a, b in zip(first, second, strict=True)
+        ]
+
+
+def _parts(keys: Array, low: Array, high: Array) -> Histogram:
+    bucket = bin_numbers(keys, low[1:])
+    inside = np.flatnonzero((keys >= low[0]) & (keys <= high.take(bucket)))
+    keys, bucket = keys.take(inside), bucket.take(inside).astype(np.intp)
+    first, each = _ordinals(low), (1 << _SPLIT_BITS) // len(low)
+    steps = (_ordinals(high) - first) // np.uint64(each) + np.uint64(1)
+    part = ((_ordinals(keys) - first.take(bucket)) // steps.take(bucket)).view(np.int64) + bucket * each
+    parts = Histogram(high.repeat(each), low.repeat(each), np.bincount(part, minlength=len(low) * each))
+    np.minimum.at(parts.low, part, keys)
+    np.maximum.at(parts.high, part, keys)
+    return parts
+
+
+def _ordinals(keys: Array) -> Array:
+    """Unsigned numbers whose differences count the possible keys between two keys."""
+    if keys.dtype.kind != "f":
+        return keys.astype(np.uint64)
+    bits = np.add(keys, 0, dtype=float).view(np.int64)
+    return (bits ^ ((bits >> 63) & (2**63 - 1))).view(np.uint64)

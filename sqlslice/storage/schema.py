@@ -1,0 +1,45 @@
+"""Whose a schema is, and in which format."""
+
+from dataclasses import dataclass
+
+from sqlslice.errors import DatabaseError
+from sqlslice.execution.session import Session, StatementError
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Standing:
+    read_only: bool
+    tables: list[str]
+
+    @property
+    def claimed(self) -> bool:
+        return bool(self.tables)
+
+
+def inspect_schema(session: Session, name: str) -> Standing:
+    """Refuse a schema that is someone else's, or that a newer sqlslice wrote."""
+    [(read_only, tables, views)] = session.rows("execution/schema_contents", name=name)
+    found = sorted([*(tables or []), *(views or [])])
+    if not found:
+        return Standing(read_only, found)
+    try:
+        [(version, *_)] = session.rows(
+            "execution/select", relation=f"{session.schema}.meta", columns=["format_version::INTEGER"]
+        )
+    except (StatementError, ValueError):
+        raise DatabaseError(
+            f"The schema {name!r} holds tables that are not sqlslice's ({', '.join(map(repr, found[:5]))}). "
+            "sqlslice needs a schema of its own: choose another name with schema."
+        ) from None
+    if version != FORMAT_VERSION:
+        raise DatabaseError(
+            f"The schema {name!r} is in format version {version}, and this sqlslice reads format version "
+            f"{FORMAT_VERSION}. Upgrade sqlslice to open it."
+        )
+    return Standing(read_only, found)
+
+
+def claim_schema(session: Session) -> None:
+    session.run("execution/create_schema", format_version=FORMAT_VERSION)

@@ -1,0 +1,1 @@
+"""What the columns mean: the model's task, each row's error, and which columns are features."""

@@ -1,0 +1,70 @@
+"""Checks that every row has a usable error, and totals them roughly."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from sqlslice.backends.backend import Backend, ColumnAggregate
+from sqlslice.errors import DataError
+from sqlslice.execution.templates import identifier
+from sqlslice.features.columns import keys_of
+from sqlslice.options import DataOptions
+
+MAX_ERROR = 1e100
+
+
+class ErrorTotals(NamedTuple):
+    rows: int
+    total: float
+    square_total: float
+    unusable: int
+
+
+class _TotalErrors(ColumnAggregate[ErrorTotals]):
+    def __init__(self, error: str) -> None:
+        self.columns = [error]
+
+    def partial(self, chunk: pa.Table, first_row: int, threads: int) -> ErrorTotals:
+        errors, _ = keys_of(chunk.column(0))
+        if len(errors) and not 0 <= errors.min() <= errors.max() <= MAX_ERROR:
+            errors = errors[(errors >= 0) & (errors <= MAX_ERROR)]
+        return ErrorTotals(
+            len(chunk), float(errors.sum()), float(np.square(errors).sum()), len(chunk) - len(errors)
+        )
+
+    def merge(self, first: ErrorTotals, second: ErrorTotals) -> ErrorTotals:
+        return ErrorTotals._make(a + b for a, b in zip(first, second, strict=True))
+
+
+class _FirstUnusable(ColumnAggregate[str | None]):
+    def __init__(self, error: str, shown: list[str]) -> None:
+        self._shown = shown
+        usable = f"coalesce({error} BETWEEN 0 AND {MAX_ERROR}, false)"
+        self.columns = [usable, *(f"CAST({identifier(name)} AS VARCHAR)" for name in shown)]
+
+    def partial(self, chunk: pa.Table, first_row: int, threads: int) -> str | None:
+        unusable = np.flatnonzero(keys_of(chunk.column(0))[0] == 0)
+        if not len(unusable):
+            return None
+        values = [column[int(unusable[0])].as_py() for column in chunk.columns[1:]]
+        facts = (
+            f"{name!r} is {'NULL' if value is None else repr(value)}"
+            for name, value in zip(self._shown, values, strict=True)
+        )
+        return f"row {first_row + unusable[0] + 1}, where {' and '.join(facts)}"
+
+    def merge(self, first: str | None, second: str | None) -> str | None:
+        return first or second
+
+
+def total_errors(rows: Backend, error: str, options: DataOptions) -> ErrorTotals:
+    totals = rows.aggregate_columns(_TotalErrors(error))
+    if totals.unusable:
+        first = rows.aggregate_columns(_FirstUnusable(error, options.roles))
+        raise DataError(
+            f"{totals.unusable:,} of {totals.rows:,} rows have an error that is NULL, negative, infinite or "
+            f"not a number; the first is {first}. Every error must be a finite number of at least 0: "
+            "correct these rows, or leave them out with filter."
+        )
+    return totals
