@@ -24,8 +24,9 @@ from sqlslice.search.levels import Mode
 from sqlslice.searching import search_dataset
 from sqlslice.spark.storage import Place, Storage
 from sqlslice.spark.table import SparkTable
+from sqlslice.storage.change import open_change
 from sqlslice.storage.dataset import Dataset, fit_dataset
-from sqlslice.storage.inputs import is_spark, open_change, open_first, refuse_spark
+from sqlslice.storage.inputs import is_spark, open_first, refuse_spark
 from sqlslice.storage.local_table import LocalTable
 from sqlslice.storage.refresh import refresh
 from sqlslice.storage.schema import claim_schema, inspect_schema

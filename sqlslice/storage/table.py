@@ -8,8 +8,9 @@ from typing import Protocol
 from sqlslice.backends.backend import Backend
 from sqlslice.errors import DataError
 from sqlslice.readers import Extract
+from sqlslice.storage.change import Change
 from sqlslice.storage.dataset import Dataset
-from sqlslice.storage.inputs import Change, Opener
+from sqlslice.storage.inputs import Opener
 from sqlslice.storage.refresh import ChangeCounts, Delta, is_small
 from sqlslice.tasks.setup import RowsWhere
 
