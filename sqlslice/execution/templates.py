@@ -1,7 +1,7 @@
 """Statements are rendered from the templates in sql/, and users' text is quoted here."""
 
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 import jinja2
 
@@ -18,8 +18,10 @@ def literal(text: str) -> str:
 
 @cache
 def _environment() -> jinja2.Environment:
+    package = Path(__file__).parents[1]
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(str(files("sqlslice") / "sql")),
+        # A wheel has sql/ inside the package, and a clone has it beside the package.
+        loader=jinja2.FileSystemLoader([package / "sql", package.parent / "sql"]),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
