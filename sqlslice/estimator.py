@@ -1,6 +1,7 @@
 """A scikit-learn transformer with the interface of the `sliceline` package."""
 
 import logging
+import warnings
 from collections.abc import Sequence
 from typing import Any, Self, TypeAlias
 
@@ -17,6 +18,7 @@ from sqlslice.searching import find
 require("sklearn", "sklearn")
 
 from sklearn.base import BaseEstimator, TransformerMixin  # noqa: E402
+from sklearn.utils import Tags  # noqa: E402
 from sklearn.utils.validation import check_is_fitted  # noqa: E402
 
 log = logging.getLogger("sqlslice.estimator")
@@ -29,6 +31,7 @@ _STATISTICS = {
     "slice_average_error": "error_mean",
 }
 _UNSEEN = -1
+_NO_SLICE = "No slice was found. Raise alpha, or lower min_sup."
 
 Values: TypeAlias = Array | pa.ChunkedArray
 
@@ -53,7 +56,8 @@ class Slicefinder(TransformerMixin, BaseEstimator):
         self.min_sup = min_sup
         self.verbose = verbose
 
-    def fit(self, X: Any, errors: Any) -> Self:
+    def fit(self, X: Any, y: Any = None, *, errors: Any = None) -> Self:
+        """Search the rows of X. Their errors are `errors` if that is given, and otherwise `y`."""
         names, columns = _columns(X)
         for name in ("feature_names_in_", "top_slices_"):  # if this fit fails, the last one is void too
             self.__dict__.pop(name, None)
@@ -62,14 +66,14 @@ class Slicefinder(TransformerMixin, BaseEstimator):
         self.n_features_in_ = len(columns)
         self._codes: list[dict[Any, int]] = [{} for _ in columns]
         self._database: Database | None = None
-        self._rows = self._coded(columns, errors)
+        self._rows = self._coded(columns, y if errors is None else errors)
         return self._keep(find(self._rows, **self._data_options(), **self._search_options(self._rows)))
 
-    def partial_fit(self, X: Any, errors: Any) -> Self:
+    def partial_fit(self, X: Any, y: Any = None, *, errors: Any = None) -> Self:
         """Add rows, and update the slices from stored sums."""
         if not hasattr(self, "top_slices_"):
-            return self.fit(X, errors)
-        added = self._coded(self._matched(X), errors)
+            return self.fit(X, y, errors=errors)
+        added = self._coded(self._matched(X), y if errors is None else errors)
         rows = pl.concat([self._rows, added])
         # After a failure, the next call starts again from the earlier rows.
         database, self._database = self._database, None
@@ -87,9 +91,11 @@ class Slicefinder(TransformerMixin, BaseEstimator):
         check_is_fitted(self, "top_slices_")
         columns = self._matched(X)
         if not self._slices:
-            raise DataError(
-                "No slice was found, so there is nothing to transform. Raise alpha, or lower min_sup."
-            )
+            if self._rows["error"].n_unique() == 1:
+                raise DataError("No slice was found, since all errors are equal. Fit on errors that differ.")
+            # As scikit-learn's feature selectors do, so that a search over parameters goes on.
+            warnings.warn(_NO_SLICE, stacklevel=3)
+            return np.empty((len(columns[0]), 0), int)
         used = {column for predicates in self._slices for column in predicates}
         codes = {column: _encode(columns[column], self._codes[column], grow=False) for column in used}
         masks = [
@@ -99,7 +105,10 @@ class Slicefinder(TransformerMixin, BaseEstimator):
 
     def get_slice(self, X: Any, slice_index: int) -> Array:
         """The rows of X in one slice, as an array."""
-        masks = self.transform(X)
+        check_is_fitted(self, "top_slices_")
+        if not self._slices:
+            raise DataError(_NO_SLICE)
+        masks = np.asarray(self.transform(X))
         if slice_index not in range(-masks.shape[1], masks.shape[1]):
             raise OptionError(f"slice_index is {slice_index!r}; expected 0 to {masks.shape[1] - 1}.")
         return _as_array(X)[masks[:, slice_index] == 1]
@@ -107,6 +116,13 @@ class Slicefinder(TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self, "top_slices_")
         return np.array([f"slice_{index}" for index in range(len(self._slices))], object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        tags.target_tags.required = tags.target_tags.positive_only = True
+        tags.transformer_tags.preserves_dtype = []
+        return tags
 
     def __getstate__(self) -> dict[str, Any]:
         # A connection cannot be pickled; the next partial_fit loads the rows again.
@@ -119,10 +135,15 @@ class Slicefinder(TransformerMixin, BaseEstimator):
                 raise DataError(f"X lacks the columns {missing}, which it had in fit.")
             return [columns[names.index(name)] for name in self.feature_names_in_]
         if len(columns) != self.n_features_in_:
-            raise DataError(f"X has {len(columns)} columns; expected {self.n_features_in_}, as in fit.")
+            raise DataError(
+                f"X has {len(columns)} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input, as in fit."
+            )
         return columns
 
     def _coded(self, columns: list[Values], errors: Any) -> pl.DataFrame:
+        if errors is None:
+            raise DataError("fit requires y to be passed, but the target y is None. Pass each row's error.")
         try:
             errors = np.asarray(errors, float).reshape(len(columns[0]))
         except (TypeError, ValueError) as error:
@@ -145,14 +166,19 @@ class Slicefinder(TransformerMixin, BaseEstimator):
         return {"k": self.k, "alpha": self.alpha, "max_level": self.max_l, "min_support": support, **plain}
 
     def _keep(self, result: Result) -> Self:
-        self._slices: list[dict[int, int]] = [{} for _ in range(len(result.slices))]
-        self.top_slices_ = np.full((len(self._slices), self.n_features_in_), None, object)
+        slices: list[dict[int, int]] = [{} for _ in range(len(result.slices))]  # each a code by column
         for rank, column, description in result.contributions.select("rank", "feature", "description").rows():
-            code = self._slices[rank - 1][int(column)] = int(description.split()[-1])
-            value = list(self._codes[int(column)])[code]
-            self.top_slices_[rank - 1, int(column)] = np.nan if value is None else value
+            slices[rank - 1][int(column)] = int(description.split()[-1])
+        order = self._sliceline_order(slices, result.slices["score"].to_list())
+        self._slices = [slices[place] for place in order]
+        self.top_slices_ = np.full((len(slices), self.n_features_in_), None, object)
+        values = [list(codes) for codes in self._codes]
+        for row, predicates in zip(self.top_slices_, self._slices, strict=True):
+            for column, code in predicates.items():
+                row[column] = np.nan if values[column][code] is None else values[column][code]
         self.average_error_ = result.error_mean
-        self.top_slices_statistics_ = result.slices.select(**_STATISTICS).cast(pl.Float64).to_dicts()
+        statistics = result.slices.select(**_STATISTICS).cast(pl.Float64).to_dicts()
+        self.top_slices_statistics_ = [statistics[place] for place in order]
         for level, evaluated, valid in result.pruning.select("level", "evaluated", "valid").rows():
             log.log(
                 logging.INFO if self.verbose else logging.DEBUG,
@@ -162,6 +188,18 @@ class Slicefinder(TransformerMixin, BaseEstimator):
                 valid,
             )
         return self
+
+    def _sliceline_order(self, slices: list[dict[int, int]], scores: list[float]) -> list[int]:
+        """The slices' places by falling score, and on a tie by their one-hot vectors, as `sliceline` has it.
+
+        That compares column by column: an unused one comes first, then values from the largest down.
+        """
+        keys = np.zeros((len(slices), self.n_features_in_), int)
+        for column in {column for predicates in slices for column in predicates}:
+            codes = self._codes[column]  # not in the values' order after partial_fit
+            falling = {codes[value]: place for place, value in enumerate(_in_order(set(codes))[::-1], 1)}
+            keys[:, column] = [falling[each[column]] if column in each else 0 for each in slices]
+        return np.lexsort([*keys.T[::-1], np.negative(scores)]).tolist()
 
 
 def _as_array(X: Any) -> Array:
@@ -180,10 +218,17 @@ def _columns(X: Any) -> tuple[list[Any] | None, list[Values]]:
         names = list(X.columns)
         columns = [_from_pandas(column) for _, column in X.items()]
     else:
-        array = _as_array(X)
-        names, columns = [None], list(array.T) if array.ndim == 2 else []
+        X = _as_array(X)
+        if X.ndim != 2:
+            raise DataError(
+                f"X has shape {X.shape}; expected two dimensions. Reshape your data to a row per error."
+            )
+        names, columns = [None], list(X.T)
+    # scikit-learn's checks prescribe the first words of these messages.
     if not columns:
-        raise DataError("X has no columns; expected a frame or a two-dimensional array with a row per error.")
+        raise DataError(f"X has 0 feature(s) (shape={X.shape}) while a minimum of 1 is required.")
+    if any(isinstance(column, np.ndarray) and column.dtype.kind == "c" for column in columns):
+        raise DataError("Complex data not supported in X. Drop that column, or make it text.")
     usable = all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
     return names if usable else None, columns
 

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import check_estimator
 
 from sqlslice import SqlsliceError
 from sqlslice.estimator import Slicefinder
@@ -71,8 +72,47 @@ def test_scores_equal_brute_force_and_a_share_rounds_down(convert):
 
 def test_ties_with_the_last_slice_are_returned():
     finder = Slicefinder(alpha=0.95, k=1, min_sup=1).fit([[0, "a"], [1, "b"], [1, "b"]], [1, 0, 0])
-    assert finder.top_slices_.tolist() == [[0, None], [None, "a"], [0, "a"]]
+    assert finder.top_slices_.tolist() == [[None, "a"], [0, None], [0, "a"]]
     assert finder.get_feature_names_out().tolist() == ["slice_0", "slice_1", "slice_2"]
+
+
+@pytest.mark.parametrize("step", [6, 2])
+def test_ties_are_in_the_order_of_sliceline(step):
+    X = np.array([[10, "b"], [5, "z"], [2, "c"], [7, "b"], [2, "a"], [5, "z"]], object)
+    errors, finder = np.array([1, 0, 1, 1, 1, 0]), Slicefinder(alpha=1, max_l=1, min_sup=1)
+    for start in range(0, 6, step):
+        finder.partial_fit(X[start : start + step], errors[start : start + step])
+    # What sliceline 0.3.0 returns.
+    expected = [[None, "c"], [None, "b"], [None, "a"], [10, None], [7, None], [2, None]]
+    assert finder.top_slices_.tolist() == expected
+    assert [row["slice_size"] for row in finder.top_slices_statistics_] == [1, 2, 1, 1, 1, 2]
+    assert finder.get_slice(X, 1).tolist() == [[10, "b"], [7, "b"]]
+
+
+@pytest.mark.filterwarnings("ignore:No slice was found")
+@pytest.mark.parametrize("finder", [Slicefinder(), Slicefinder(alpha=1, max_l=2, min_sup=1)], ids=repr)
+def test_scikit_learns_checks_pass(finder):
+    checks = check_estimator(finder, on_skip=None, on_fail=None)
+    assert {each["check_name"]: each["exception"] for each in checks if each["status"] == "failed"} == {}
+    assert sum(each["status"] == "passed" for each in checks) > 30
+
+
+def test_errors_are_taken_by_either_name(table):
+    X, errors = table
+    assert Slicefinder().fit(X, y=errors).average_error_ == pytest.approx(errors.mean())
+    finder = Slicefinder().fit(X, errors=errors).partial_fit(X, errors=errors)
+    assert finder.top_slices_statistics_[0]["slice_size"] == 2 * errors.sum()
+    labelled = make_pipeline(Slicefinder()).fit(X, 1 - errors, slicefinder__errors=errors)
+    assert labelled.transform(X)[:, 0].tolist() == errors.tolist()
+
+
+def test_parameters_that_find_no_slice_give_no_column(table):
+    X, errors = table
+    finder = Slicefinder(min_sup=599).fit(X, errors)
+    with pytest.warns(UserWarning, match="lower min_sup"):
+        assert finder.transform(X).shape == (600, 0)
+    with pytest.raises(ValueError, match="No slice was found"):
+        finder.get_slice(X, 0)
 
 
 def test_partial_fit_equals_fit_across_pickling(table):
