@@ -12,10 +12,11 @@ from sqlslice import progress
 from sqlslice.backends.backend import Backend
 from sqlslice.backends.context import ExecutionContext
 from sqlslice.compare import Check, check_slices, diff_runs
-from sqlslice.errors import DatabaseError, OptionError, suggest
-from sqlslice.execution.connection import MEMORY, Location, open_session
+from sqlslice.errors import DatabaseError, OptionError, option, option_name, suggest
+from sqlslice.execution.connection import MEMORY, WAIT_SECONDS, Location, open_session
 from sqlslice.execution.session import StatementError, unique_name
 from sqlslice.execution.templates import identifier
+from sqlslice.execution.transactions import Transactions
 from sqlslice.options import STRATEGIES, DataOptions, SearchOptions, checked_strategies, split_options
 from sqlslice.readers import ReadOptions, from_connection
 from sqlslice.result import Result
@@ -35,7 +36,7 @@ from sqlslice.storage.table import Table
 
 
 class Database:
-    """One model's rows and state, in one schema of a DuckDB database. It serves one thread at a time."""
+    """One model's rows and state, in one schema of a DuckDB database. Threads take turns."""
 
     def __init__(
         self,
@@ -44,12 +45,13 @@ class Database:
         read_only: bool = False,
         memory_limit: str | None = None,
         threads: int | None = None,
+        wait: float = WAIT_SECONDS,
     ) -> None:
-        self.session = open_session(database, schema, read_only, memory_limit, threads)
+        self.session = open_session(database, schema, read_only, memory_limit, threads, wait)
         self._resources = ExitStack()
         self._resources.enter_context(self.session.connection)
         self._theirs = database if isinstance(database, duckdb.DuckDBPyConnection) else None
-        self._schema, self._claimed, self._in_transaction = schema, False, False
+        self._schema, self._claimed, self._transactions = schema, False, Transactions(self.session)
         self._stored = StoredDataset(self.session)
         self._unstored: Dataset | None = None  # loaded while read-only
         self._rows: tuple[Dataset, Backend] | None = None
@@ -77,7 +79,8 @@ class Database:
                     "Open it for writing, and pass" if self.read_only else "Use update to change it, or pass"
                 )
                 raise DatabaseError(
-                    f"The schema {self._schema!r} already holds data. {advice} replace to start over."
+                    f"The schema {self._schema!r} already holds data. "
+                    f"{advice} {option('replace', True)} to start over."
                 )
             if data is None and self._theirs is not None:
                 data, reading = from_connection(self._theirs, reading)
@@ -87,6 +90,11 @@ class Database:
                 extract,
                 data_options,
             ):
+                if self._transactions.has_writes and not is_spark(data):
+                    with ExitStack() as stack:  # refuse bad data before it overwrites the stored rows
+                        fit_dataset(
+                            data_options, extract.types, table.borrow(extract, data_options.id, stack)
+                        )
                 progress.report("Storing rows")
                 rows_where = table.fill(extract, data_options.id)
             dataset, rows = fit_dataset(data_options, extract.types, rows_where)
@@ -138,7 +146,8 @@ class Database:
 
     def result(self, run_id: int | None = None) -> Result:
         """What the last search found, or an earlier one."""
-        return read_result(self.session, self.dataset(), run_id)
+        with self._transactions.call():
+            return read_result(self.session, self.dataset(), run_id)
 
     def history(self) -> pl.DataFrame:
         """The table `runs`, oldest first."""
@@ -147,24 +156,27 @@ class Database:
 
     def diff(self, before: int | None = None, after: int | None = None) -> pl.DataFrame:
         """Which slices are new, gone, better or worse between two runs; by default the last two."""
-        return diff_runs(self.session, self.dataset(), before, after)
+        with self._transactions.call():
+            return diff_runs(self.session, self.dataset(), before, after)
 
     def check(
         self, data: object, *, run_id: int | None = None, max_lift: float | None = None, **options: Any
     ) -> Check:
         """Measure the slices of a run on other data: a holdout, next month, or another model."""
         refuse_spark(data)
-        return check_slices(self.session, self.dataset(), self.result(run_id), data, max_lift, options)
+        with self._transactions.call():
+            return check_slices(self.session, self.dataset(), self.result(run_id), data, max_lift, options)
 
     def slice_rows(self, rank: int = 1) -> pl.DataFrame:
         """The stored rows of a slice of the last search."""
-        relation, condition = f"{self.session.schema}.data", self.result().where(rank)
-        if self.dataset().location:
-            raise DatabaseError(
-                "The rows are in Spark, and sqlslice does not bring them here. Select them there; in "
-                f"DuckDB's SQL the slice is: {condition}"
-            )
-        return self.session.frame("execution/select", relation=relation, condition=condition)
+        with self._transactions.call():
+            relation, condition = f"{self.session.schema}.data", self.result().where(rank)
+            if self.dataset().location:
+                raise DatabaseError(
+                    "The rows are in Spark, and sqlslice does not bring them here. Select them there; in "
+                    f"DuckDB's SQL the slice is: {condition}"
+                )
+            return self.session.frame("execution/select", relation=relation, condition=condition)
 
     def table(self, name: str) -> pl.DataFrame:
         """One of the tables or views in sqlslice's schema."""
@@ -177,22 +189,28 @@ class Database:
     def sql(self, query: str) -> pl.DataFrame:
         """Run any SQL in the database. A statement without a result gives an empty frame."""
         try:
-            return self.session.frame("execution/verbatim", query=query)
+            with self._transactions.script(query):
+                return self.session.frame("execution/verbatim", query=query)
         except StatementError as error:
             raise DatabaseError(f"The query failed: {error.reason}") from error
 
     def dataset(self) -> Dataset:
         """For sqlslice's other parts: the stored definitions and totals."""
-        if dataset := self._unstored or self._stored_dataset():
-            return dataset
+        with self.session.lock:
+            if dataset := self._unstored or self._stored_dataset():
+                return dataset
         advice = "Load some first, with load or `sqlslice find --db`."
         if others := [repr(name) for (name,) in self.session.rows("execution/loaded_schemas")]:
-            advice += f" Or set schema to one that does: {', '.join(others)}."
+            advice += f" Or set {option_name('schema')} to one that does: {', '.join(others)}."
         raise DatabaseError(f"The schema {self._schema!r} holds no data yet. {advice}")
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """One transaction in which the schema exists. Blocks may nest; the outermost commits."""
+        """One transaction in which the schema exists. Blocks may nest; the outermost commits.
+
+        A refused call changes nothing, and the block can go on. If a call fails halfway and cannot be undone
+        alone, later calls and the end of the block raise DatabaseError, and nothing is committed.
+        """
         if self.read_only:
             raise DatabaseError(
                 "The database is open read-only, so nothing can be changed. Open it for writing."
@@ -201,9 +219,10 @@ class Database:
             yield
 
     def close(self) -> None:
-        self._rows = None
-        self._stored.forget()
-        self._resources.close()
+        with self.session.lock:
+            self._rows = None
+            self._stored.forget()
+            self._resources.close()
 
     def __enter__(self) -> Self:
         return self
@@ -217,32 +236,31 @@ class Database:
 
     @contextmanager
     def _transaction(self, write: bool) -> Iterator[None]:
-        if self._in_transaction:
-            yield
-            return
-        claimed, self._in_transaction = self._claimed, True
-        try:
-            with self.session.transaction():
-                if write and not self._is_claimed():
-                    claim_schema(self.session)
-                    self._claimed = True
-                yield
-        except BaseException:
-            # What is in memory may be ahead of what was rolled back.
-            self._claimed = claimed
-            self._stored.forget()
-            raise
-        finally:
-            self._in_transaction = False
-            if write and self._storage.watching:
-                # Only the database knows for sure whether the commit went through.
-                with suppress(DatabaseError):
-                    committed = self._stored_dataset()
-                    self._storage.sweep(committed.location if committed else None)
+        with self.session.lock:
+            try:
+                with self._transactions.atomic(self._claim if write else None):
+                    yield
+                self._claimed |= write and not self._transactions.is_open
+            except BaseException:
+                # What is in memory may be ahead of what the database holds.
+                self._stored.forget()
+                raise
+            finally:
+                if write and self._storage.watching and not self._transactions.is_open:
+                    # Only the database knows for sure whether the commit went through.
+                    with suppress(DatabaseError):
+                        committed = self._stored_dataset()
+                        self._storage.sweep(committed.location if committed else None)
+
+    def _claim(self) -> None:
+        if not self._is_claimed():
+            claim_schema(self.session)
 
     def _is_claimed(self) -> bool:
-        self._claimed = self._claimed or inspect_schema(self.session, self._schema).claimed
-        return self._claimed
+        claimed = self._claimed or inspect_schema(self.session, self._schema).claimed
+        # A claim that is not committed may yet be rolled back.
+        self._claimed = self._claimed if self._transactions.is_open else claimed
+        return claimed
 
     def _stored_dataset(self) -> Dataset | None:
         return self._stored.read() if self._is_claimed() else None
@@ -257,7 +275,8 @@ class Database:
             return SparkTable(self.session, self._context, self._storage, storage)
         if storage is not None:
             raise OptionError(
-                "storage is for a Spark DataFrame; other data is kept in the database. Leave it out."
+                f"{option_name('storage')} is for a Spark DataFrame; other data is kept in the database. "
+                "Leave it out."
             )
         return LocalTable(
             self.session, self._context, f"temp.main.{unique_name('loaded')}" if self.read_only else None
@@ -300,6 +319,10 @@ def connect(
     read_only: bool = False,
     memory_limit: str | None = None,
     threads: int | None = None,
+    wait: float = WAIT_SECONDS,
 ) -> Database:
-    """Open a database file, or use an open DuckDB connection. sqlslice writes only inside `schema`."""
-    return Database(database, schema, read_only, memory_limit, threads)
+    """Open a database file, or use an open DuckDB connection. sqlslice writes only inside `schema`.
+
+    If another process holds the file, this waits for up to `wait` seconds.
+    """
+    return Database(database, schema, read_only, memory_limit, threads, wait)

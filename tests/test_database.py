@@ -168,7 +168,8 @@ def test_a_database_of_format_version_1_opens_whole_and_updates(tmp_path):
 
 def test_a_second_writer_is_refused(path):
     with sqlslice.connect(path) as first, sqlslice.connect(path) as second:
-        assert "is locked" in run_python("import sqlslice, sys; sqlslice.connect(sys.argv[1])", path).stderr
+        code = "import sqlslice, sys; sqlslice.connect(sys.argv[1], wait=0.2)"
+        assert "is locked: another program still has it open after 0.2 s" in run_python(code, path).stderr
         with pytest.raises(ZeroDivisionError), first.writing():
             first.update(delete=[2])
             with pytest.raises(sqlslice.DatabaseError, match="Another connection is writing"):

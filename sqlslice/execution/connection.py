@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,11 +11,15 @@ from pathlib import Path
 
 import duckdb
 
-from sqlslice.errors import DatabaseError, OptionError
+from sqlslice import progress
+from sqlslice.errors import DatabaseError, OptionError, option_name
 from sqlslice.execution.session import Session, StatementError, translated
 from sqlslice.execution.templates import identifier
 
 MEMORY = ":memory:"
+# How long to wait for a file that another process holds, and how often to try it.
+WAIT_SECONDS = 30.0
+_RETRY_SECONDS = 0.05
 
 Location = str | os.PathLike[str] | duckdb.DuckDBPyConnection
 
@@ -25,10 +30,13 @@ def open_session(
     read_only: bool = False,
     memory_limit: str | None = None,
     threads: int | None = None,
+    wait: float = WAIT_SECONDS,
 ) -> Session:
     """A connection of sqlslice's own, so that its transactions and temporary tables touch nobody else's."""
     if not isinstance(schema, str) or not schema:
-        raise OptionError(f"schema is {schema!r}; expected a name, such as 'sqlslice'.")
+        raise OptionError(f"{option_name('schema')} is {schema!r}; expected a name, such as 'sqlslice'.")
+    if not isinstance(wait, int | float) or not wait >= 0:
+        raise OptionError(f"{option_name('wait')} is {wait!r}; expected a number of seconds, 0 or more.")
     if isinstance(database, duckdb.DuckDBPyConnection):
         session = Session(database, borrowed=True).sibling()
     elif not isinstance(database, str | os.PathLike):
@@ -36,7 +44,7 @@ def open_session(
     elif os.fspath(database) == MEMORY:
         session = _in_memory()
     else:
-        session = _on_file(Path(database).expanduser(), schema, read_only)
+        session = _when_free(Path(database).expanduser(), schema, read_only, wait)
     try:
         _limit(session, memory_limit, threads)
         session.schema = f"{identifier(session.catalog())}.{identifier(schema)}"
@@ -69,29 +77,44 @@ def _in_memory() -> Session:
     return Session(duckdb.connect(config={"temp_directory": str(spill)}))
 
 
+def _when_free(path: Path, schema: str, read_only: bool, wait: float) -> Session:
+    """DuckDB lets one process write to a file or several read it, and has no way to queue for its lock."""
+    started = time.monotonic()
+    while True:
+        try:
+            return _on_file(path, schema, read_only)
+        except StatementError as error:
+            if "set lock" not in error.reason or time.monotonic() - started >= wait:
+                raise DatabaseError(_why_not_open(path, error.reason, wait)) from error
+        progress.report(f"Waiting for another program to close {path.name}")
+        time.sleep(_RETRY_SECONDS)
+
+
 def _on_file(path: Path, schema: str, read_only: bool) -> Session:
-    try:
-        if not path.exists() and not read_only:
-            # Only the old storage format opens in DuckDB 1.x clients, and a file keeps its format.
-            with translated("create"):
-                duckdb.connect(path, config={"storage_compatibility_version": "v1.0.0"}).close()
-        # Given a data file's bare name, DuckDB would open an in-memory view of it and keep nothing.
-        address = str(path) if path.suffix in (".duckdb", ".db") else f"duckdb:{path}"
-        if path.name.split(".")[0].casefold() != schema.casefold():
-            with translated("open"):
-                return Session(duckdb.connect(address, read_only=read_only))
-        # A catalog that is named like the schema would make `schema.table` ambiguous.
-        session = _in_memory()
-        session.run("execution/attach", path=address, catalog=f"{schema}_file", read_only=read_only)
-        session.run("execution/use", catalog=f"{schema}_file")
-        return session
-    except StatementError as error:
-        raise DatabaseError(_why_not_open(path, error.reason)) from error
+    if not path.exists() and not read_only:
+        # Only the old storage format opens in DuckDB 1.x clients, and a file keeps its format.
+        with translated("create"):
+            duckdb.connect(path, config={"storage_compatibility_version": "v1.0.0"}).close()
+    # Given a data file's bare name, DuckDB would open an in-memory view of it and keep nothing.
+    address = str(path) if path.suffix in (".duckdb", ".db") else f"duckdb:{path}"
+    if path.name.split(".")[0].casefold() != schema.casefold():
+        with translated("open"):
+            return Session(duckdb.connect(address, read_only=read_only))
+    # A catalog that is named like the schema would make `schema.table` ambiguous.
+    session = _in_memory()
+    session.run("execution/attach", path=address, catalog=f"{schema}_file", read_only=read_only)
+    session.run("execution/use", catalog=f"{schema}_file")
+    return session
 
 
-def _why_not_open(path: Path, reason: str) -> str:
-    if any(sign in reason for sign in ("set lock", "different configuration", "file handle conflict")):
-        return f"{path} is locked: another program or connection has it open. Close that one and try again."
+def _why_not_open(path: Path, reason: str, wait: float) -> str:
+    if "set lock" in reason:
+        return (
+            f"{path} is locked: another program still has it open after {wait:g} seconds. "
+            f"Close that one and try again, or raise {option_name('wait')}."
+        )
+    if "different configuration" in reason or "file handle conflict" in reason:
+        return f"{path} is locked: another connection of this program has it open. Close that one first."
     if not path.exists():
         return f"{path} does not exist and cannot be created here. Check the path."
     if "not a valid DuckDB database" in reason:
@@ -105,4 +128,6 @@ def _limit(session: Session, memory_limit: str | None, threads: int | None) -> N
             if value is not None:
                 session.run("execution/settings", settings={name: value})
         except StatementError as error:
-            raise OptionError(f"{name} is {value!r}; expected a value such as {example}.") from error
+            raise OptionError(
+                f"{option_name(name)} is {value!r}; expected a value such as {example}."
+            ) from error

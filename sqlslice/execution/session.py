@@ -3,6 +3,7 @@
 import itertools
 import logging
 import re
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -12,7 +13,7 @@ import polars as pl
 import pyarrow as pa
 
 from sqlslice.arrays import Array
-from sqlslice.errors import DatabaseError, LimitError, SqlsliceError
+from sqlslice.errors import DatabaseError, LimitError, SqlsliceError, option_name
 from sqlslice.execution.templates import render
 
 log = logging.getLogger("sqlslice.sql")
@@ -49,6 +50,11 @@ def translated(step: str, sql: str = "") -> Iterator[None]:
         reason = (str(error) or repr(error)).split("\n\nLINE ")[0].strip()
         if isinstance(error, duckdb.InterruptException) or reason == "Query interrupted":
             raise KeyboardInterrupt from None
+        if "Current transaction is aborted" in reason:
+            raise DatabaseError(
+                "An earlier call in this transaction failed in a way that cannot be undone alone, so nothing "
+                "of the transaction is saved. Leave the writing() block, and run it again without that call."
+            ) from error
         if isinstance(error, duckdb.TransactionException) and "conflict" in reason.lower():
             raise DatabaseError(
                 "Another connection is writing to this database; nothing was changed. Try again when it is "
@@ -57,7 +63,8 @@ def translated(step: str, sql: str = "") -> Iterator[None]:
         if "Out of Memory Error" in reason or isinstance(error, MemoryError):
             raise LimitError(
                 f"Out of memory or temporary space in the step {step!r}; nothing was changed. "
-                f"Raise memory_limit, lower threads or use fewer columns. ({reason.splitlines()[0]})"
+                f"Raise {option_name('memory_limit')}, lower {option_name('threads')} or use fewer columns. "
+                f"({reason.splitlines()[0]})"
             ) from error
         if any(sign in reason for sign in ("No space left", "File too large", "Disk quota exceeded")):
             raise LimitError(
@@ -68,7 +75,7 @@ def translated(step: str, sql: str = "") -> Iterator[None]:
 
 
 class Session:
-    """One DuckDB connection, for one thread.
+    """One DuckDB connection. Unless it is `borrowed` from the user, it is set to UTC.
 
     A `step` names a template in sql/, which is rendered with the keyword arguments and with `schema`.
     `tables` are Arrow tables that the statement reads under the given names.
@@ -79,12 +86,17 @@ class Session:
     ) -> None:
         self.connection = connection
         self.schema = schema
-        if not borrowed:
-            # DuckDB would draw its bar on standard output, among the results.
-            self.run("execution/settings", settings={"enable_progress_bar": False})
+        self.lock = threading.RLock()
+        self.writes = 0  # statements of the open transaction that have set out to change the database
+        if not borrowed and self.rows("execution/configure") == [(1,)]:
+            # These hold for the whole database, so they stay as they are if the user is connected to it.
+            switches = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+            self.run("execution/settings", settings=switches)
 
     def run(self, step: str, tables: Tables | None = None, /, **values: object) -> None:
+        """Run a statement without a result. It counts as a write if it names the schema."""
         with self._statement(step, tables, values) as sql:
+            self.writes += self.schema in sql
             self.connection.execute(sql).fetchall()
 
     def rows(self, step: str, tables: Tables | None = None, /, **values: object) -> list[tuple[Any, ...]]:
@@ -116,10 +128,10 @@ class Session:
 
     def batches(self, step: str, batch_rows: int, /, **values: object) -> Iterator[pa.RecordBatch]:
         """Stream a result. The connection can run nothing else until the stream ends."""
-        with (
-            self._statement(step, None, values) as sql,
-            self.connection.sql(sql).to_arrow_reader(batch_rows) as reader,
-        ):
+        # Without the lock, because another thread may end the stream.
+        sql = self.render(step, **values)
+        log.debug("%s", sql)
+        with translated(step, sql), self.connection.sql(sql).to_arrow_reader(batch_rows) as reader:
             yield from reader
 
     def types(self, step: str, /, **values: object) -> dict[str, str]:
@@ -130,38 +142,25 @@ class Session:
 
     @contextmanager
     def registered(self, name: str, table: object) -> Iterator[None]:
-        with translated("register"):
+        with self.lock, translated("register"):
             self.connection.register(name, table)
         try:
             yield
         finally:
             # In an aborted transaction this fails, and the rollback removes the view.
-            with suppress(duckdb.Error):
+            with self.lock, suppress(duckdb.Error):
                 self.connection.unregister(name)
 
     @contextmanager
     def temporary(self, step: str, tables: Tables | None = None, /, **values: object) -> Iterator[str]:
         """Keep a query's result in a temporary table for the block, and give that table's name."""
         name = unique_name("scratch")
-        self.run("execution/create_temporary", tables, name=name, query=self.render(step, **values))
+        self.rows("execution/create_temporary", tables, name=name, query=self.render(step, **values))
         try:
             yield name
         finally:
             with suppress(DatabaseError):
                 self.run("execution/drop_temporary", name=name)
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        with translated("begin"):
-            self.connection.begin()
-        try:
-            yield
-            with translated("commit"):
-                self.connection.commit()
-        except BaseException:
-            with suppress(duckdb.Error):
-                self.connection.rollback()
-            raise
 
     def sibling(self) -> "Session":
         """Another connection to the same database, with its own transactions and temporary tables."""
@@ -180,7 +179,7 @@ class Session:
     def _statement(self, step: str, tables: Tables | None, values: Mapping[str, object]) -> Iterator[str]:
         sql = self.render(step, **values)
         log.debug("%s", sql)
-        with ExitStack() as stack:
+        with self.lock, ExitStack() as stack:
             for name, table in (tables or {}).items():
                 stack.enter_context(self.registered(name, table))
             with translated(step, sql):

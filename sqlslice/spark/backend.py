@@ -46,9 +46,8 @@ def ask(
     return found
 
 
-def scan_of(context: ExecutionContext, types: Mapping[str, str], condition: str | None = None) -> tasks.Scan:
-    [(time_zone,)] = context.session.rows("spark/time_zone")
-    return tasks.Scan(list(types), condition, rows_per_chunk(types, tasks.CHUNK_BYTES), time_zone)
+def scan_of(types: Mapping[str, str], condition: str | None = None) -> tasks.Scan:
+    return tasks.Scan(list(types), condition, rows_per_chunk(types, tasks.CHUNK_BYTES))
 
 
 def release(frame: Frame) -> None:
@@ -139,12 +138,10 @@ class SparkBackend:
         names, text = list(self._types), "\n".join(expressions)
         places = [place for place, name in enumerate(names) if self._condition or identifier(name) in text]
         if not places:
-            return frame.select(functions().lit(True)), scan_of(self._context, {"row": "BOOLEAN"})
+            return frame.select(functions().lit(True)), scan_of({"row": "BOOLEAN"})
         types = {names[place]: self._types[names[place]] for place in places}
         columns = frame.columns
-        return frame.select([columns[place] for place in places]), scan_of(
-            self._context, types, self._condition
-        )
+        return frame.select([columns[place] for place in places]), scan_of(types, self._condition)
 
     def _encode(self, encoder: Encoder) -> None:
         self._release_binned()

@@ -8,7 +8,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from sqlslice.backends.context import ExecutionContext
 from sqlslice.errors import DataError, require
 from sqlslice.execution.session import Session
 from sqlslice.execution.templates import identifier
@@ -64,11 +63,11 @@ def first_frame(extract: SparkExtract) -> Frame:
 
 
 def later_frames(
-    spark: Spark, session: Session, context: ExecutionContext, extract: Extract, schema: Schema
+    spark: Spark, session: Session, extract: Extract, schema: Schema
 ) -> Generator[Frame, None, None]:
     """The rows of a change, in pieces that have this schema. The session is busy until this is closed."""
     if isinstance(extract, SparkExtract):
-        yield _converted(context, extract, schema)
+        yield _converted(extract, schema)
         return
     source = {"columns": _exported(extract.types), "relation": extract.relation}
     with closing(session.batches("execution/select", _UPLOADED_ROWS, **source)) as batches:  # type: ignore[type-var]
@@ -92,7 +91,7 @@ def _arrow_schema(schema: Schema) -> pa.Schema:
     return require("pyspark.sql.pandas.types", "spark").to_arrow_schema(schema.toNullable(), timezone="UTC")
 
 
-def _converted(context: ExecutionContext, extract: SparkExtract, schema: Schema) -> Frame:
+def _converted(extract: SparkExtract, schema: Schema) -> Frame:
     given = {name: kind for name, kind in extract.given.items() if name in extract.types}
     sources = {name: functions().col(column_of(extract.given, name)) for name in given}
     if all(extract.types[name] == kind for name, kind in given.items()):
@@ -105,7 +104,7 @@ def _converted(context: ExecutionContext, extract: SparkExtract, schema: Schema)
         )
     # Spark's casts round and cut, so the readers convert each chunk: first to find losses, then for good.
     frame = extract.frame.select(list(sources.values()))
-    convert = partial(_convert, scan_of(context, given), extract.types, _arrow_schema(schema))
+    convert = partial(_convert, scan_of(given), extract.types, _arrow_schema(schema))
     ask(frame, lambda batches: map(len, convert(batches)), max, parts=2)
     return frame.mapInArrow(convert, schema)
 

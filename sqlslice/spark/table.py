@@ -219,7 +219,7 @@ class _Edit:
         table.use_session_of(extract)
         stored = _schema(self._location)
         schema = type(stored)([stored[name] for name in self._columns(extract)])
-        with closing(later_frames(table.spark, table.session, table.context, extract, schema)) as frames:
+        with closing(later_frames(table.spark, table.session, extract, schema)) as frames:
             return table.write(self._location, frames, self._next_step)
 
     def _checked(self, segments: list[Segment], what: str, expected: bool) -> Frame:

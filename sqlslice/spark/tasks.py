@@ -41,10 +41,8 @@ class Scan:
     names: list[str]
     condition: str | None
     chunk_rows: int
-    time_zone: str
 
     def chunks(self, batches: Batches) -> Iterator[pa.Table]:
-        worker_context().session.run("execution/settings", settings={"TimeZone": self.time_zone})
         return (chunk.rename_columns(self.names) for chunk in in_chunks(batches, self.chunk_rows))
 
     def select(self, batches: Batches, columns: list[str]) -> Iterator[pa.Table]:

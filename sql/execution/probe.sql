@@ -1,0 +1,2 @@
+-- Fails if the open transaction is aborted.
+SELECT 1
