@@ -6,24 +6,24 @@
 {{ "epoch_us" if type == "TIMESTAMP WITH TIME ZONE" else "" }}({{ name | identifier }})::VARCHAR
 {%- endmacro %}
 
-{% macro content(feed) -%}
+{% macro content(opened) -%}
 {% set cells -%}
 concat_ws(chr(31)
-{%- for name, type in feed.identity | dictsort %}, coalesce({{ text(name, type) }}, chr(30)){% endfor %})
+{%- for name, type in opened.identity | dictsort %}, coalesce({{ text(name, type) }}, chr(30)){% endfor %})
 {%- endset %}
 {{ digest(cells) }}
 {%- endmacro %}
 
 {# Far quicker than the digest, but it may change with DuckDB's version: fit for order and estimates only. #}
-{% macro hint(feed) -%}
-hash({{ feed.identity | sort | map("identifier") | join(", ") }})
+{% macro hint(opened) -%}
+hash({{ opened.identity | sort | map("identifier") | join(", ") }})
 {%- endmacro %}
 
-{% macro keys(feed) -%}
-{{ content(feed) }} AS sqlslice_content,
-{% if feed.id %}
+{% macro keys(opened) -%}
+{{ content(opened) }} AS sqlslice_content,
+{% if opened.id %}
 coalesce(
-    {{ digest(((feed.name ~ "." ~ feed.id | lower) | literal) ~ " || chr(29) || " ~ text(feed.id, feed.identity[feed.id])) }},
+    {{ digest(((opened.name ~ "." ~ opened.id | lower) | literal) ~ " || chr(29) || " ~ text(opened.id, opened.identity[opened.id])) }},
     sqlslice_content
 )
 {%- else %}

@@ -1,7 +1,7 @@
 -- Fetches the values of the drawn rows that are kept.
 SELECT {{ "DISTINCT ON (draws.position)" if copies else "" }}
     draws.source AS sqlslice_source, draws.position AS sqlslice_position,
-    {% for name in columns %}stretch.{{ name | identifier }}{{ "" if loop.last else ", " }}{% endfor %}
+    {% for name in columns %}loaded.{{ name | identifier }}{{ "" if loop.last else ", " }}{% endfor %}
 
 FROM (
     SELECT NULL::VARCHAR AS sqlslice_source, NULL::UBIGINT AS sqlslice_content,
@@ -12,7 +12,7 @@ FROM (
     UNION ALL
     SELECT {{ source | literal }}, sqlslice_content, {{ columns | map("identifier") | join(", ") }} FROM {{ window }}
     {% endfor %}
-) stretch
+) loaded
 JOIN sqlslice_draws draws
-    ON draws.content = stretch.sqlslice_content AND draws.source = stretch.sqlslice_source
+    ON draws.content = loaded.sqlslice_content AND draws.source = loaded.sqlslice_source
 WHERE draws.kept

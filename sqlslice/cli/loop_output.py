@@ -14,7 +14,7 @@ from sqlslice.loop import Loop
 from sqlslice.loop.wording import change, money, trends
 
 
-def run_aloud(running: Loop, connection: Connection) -> None:
+def run_with_progress(running: Loop, connection: Connection) -> None:
     tell_notes(running.notes)
     if running.round is not None:
         tell(f"Resuming at round {running.round}.")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from dash import ALL, MATCH, Dash, Input, Output, State, ctx, dcc, html, set_props
 
-from sqlslice.dashboard.desk import CONTROLS, Desk, LoopDesk
+from sqlslice.dashboard.controller import CONTROLS, Controller, LoopController
 from sqlslice.dashboard.snapshot import Snapshot, fingerprint
 from sqlslice.dashboard.views import acquire, find, frame, history, tradeoff, train
 
@@ -44,17 +44,17 @@ REGIONS = {
 
 
 class Page:
-    def __init__(self, desk: Desk) -> None:
-        self.desk = desk
-        self.steps = LOOP_STEPS if isinstance(desk, LoopDesk) else DATABASE_STEPS
+    def __init__(self, controller: Controller) -> None:
+        self.controller = controller
+        self.steps = LOOP_STEPS if isinstance(controller, LoopController) else DATABASE_STEPS
         self.regions = {name: each for name, each in REGIONS.items() if each.step in (None, *self.steps)}
 
     def layout(self) -> html.Div:
-        _wait(self.desk.catch_up())
+        _wait(self.controller.reload())
         sections = [
             html.Section(
                 [
-                    *([find.controls(self.desk, self.desk.snapshot)] if step == "find" else []),
+                    *([find.controls(self.controller, self.controller.snapshot)] if step == "find" else []),
                     *(html.Div(id=name) for name, region in self.regions.items() if region.step == step),
                 ],
                 id={"section": step},
@@ -67,7 +67,7 @@ class Page:
                 dcc.Location("address"),
                 dcc.Interval("poll", POLL_MILLISECONDS),
                 *(dcc.Store({"shown": name}) for name in ("status", *self.regions)),
-                frame.header(self.desk, self.steps),
+                frame.header(self.controller, self.steps),
                 html.Main(sections),
             ]
         )
@@ -79,7 +79,7 @@ class Page:
     def show(self, address: str | None, shown: list[str | None], only: str | None = None) -> None:
         """Send the status, and the regions of the open step that are out of date."""
         # In this order, so that no page says that it is done while it shows what was before.
-        status, snapshot = self.desk.worker.status, self.desk.snapshot
+        status, snapshot = self.controller.worker.status, self.controller.snapshot
         keys = dict(zip(("status", *self.regions), shown, strict=True))
 
         def send(name: str, key: object, draw: Callable[..., Any], *values: Any) -> None:
@@ -90,16 +90,16 @@ class Page:
         send("status", status, frame.status, status)
         for name, region in self.regions.items():
             if region.step in (None, self.step(address)) and only in (None, name):
-                send(name, region.key(snapshot), region.draw, self.desk, snapshot)
+                send(name, region.key(snapshot), region.draw, self.controller, snapshot)
 
     def follow(self, address: str | None, shown: list[str | None]) -> None:
-        _wait(self.desk.settle())
-        if isinstance(self.desk, LoopDesk) and self.step(address) == "acquire":
-            self.desk.preview()
+        _wait(self.controller.refresh())
+        if isinstance(self.controller, LoopController) and self.step(address) == "acquire":
+            self.controller.preview()
         self.show(address, shown)
 
 
-def make_app(desk: Desk) -> Dash:
+def make_app(controller: Controller) -> Dash:
     app = Dash(
         __name__,
         assets_folder=str(Path(__file__).with_name("assets")),
@@ -110,11 +110,11 @@ def make_app(desk: Desk) -> Dash:
         shared_storage=None,
         enable_mcp=False,
     )
-    page = Page(desk)
+    page = Page(controller)
     app.layout = page.layout
     _connect_frame(app, page)
-    if isinstance(desk, LoopDesk):
-        _connect_loop(app, page, desk)
+    if isinstance(controller, LoopController):
+        _connect_loop(app, page, controller)
     return app
 
 
@@ -126,7 +126,7 @@ def _connect_frame(app: Dash, page: Page) -> None:
         _PAGE[1],
     )
     def open_step(address: str | None, shown: list[str | None]) -> tuple[list[bool], list[str]]:
-        _wait(page.desk.catch_up())
+        _wait(page.controller.reload())
         page.follow(address, shown)
         is_open = [step == page.step(address) for step in page.steps]
         return [not each for each in is_open], ["step open" if each else "step" for each in is_open]
@@ -143,13 +143,13 @@ def _connect_frame(app: Dash, page: Page) -> None:
     @app.callback(Input("search", "n_clicks"), controls, *_PAGE, prevent_initial_call=True)
     def search(_: int, *values: Any) -> None:
         *settings, address, shown = values
-        page.desk.search(dict(zip(CONTROLS, settings, strict=True))).wait(ANSWER_SECONDS)
+        page.controller.search(dict(zip(CONTROLS, settings, strict=True))).wait(ANSWER_SECONDS)
         page.show(address, shown, only="slices")
 
 
-def _connect_loop(app: Dash, page: Page, desk: LoopDesk) -> None:
+def _connect_loop(app: Dash, page: Page, controller: LoopController) -> None:
     @app.callback(
-        Input({"action": ALL, "basis": ALL}, "n_clicks"),
+        Input({"action": ALL, "etag": ALL}, "n_clicks"),
         State({"choice": ALL}, "value"),
         *_PAGE,
         prevent_initial_call=True,
@@ -160,10 +160,10 @@ def _connect_loop(app: Dash, page: Page, desk: LoopDesk) -> None:
         button: Any = ctx.triggered_id
         chosen = {state["id"]["choice"]: state.get("value") for state in ctx.states_list[0]}
         actions: dict[str, Callable[[], Event | None]] = {
-            "train": desk.train,
-            "preview": lambda: desk.preview(again=True),
-            "simulate": lambda: desk.simulate(chosen["compared"]),
-            "buy": lambda: desk.buy(button["basis"], chosen["strategy"]),
+            "train": controller.train,
+            "preview": lambda: controller.preview(again=True),
+            "simulate": lambda: controller.simulate(chosen["compared"]),
+            "buy": lambda: controller.buy(button["etag"], chosen["strategy"]),
         }
         _wait(actions[button["action"]]())
         page.show(address, shown)
@@ -176,8 +176,8 @@ def _connect_loop(app: Dash, page: Page, desk: LoopDesk) -> None:
     def want(rows: Any) -> str:
         cell: Any = ctx.triggered_id
         run_id, rank = map(int, cell["cell"].split("-"))
-        is_done = desk.want(run_id, rank, rows).wait(ANSWER_SECONDS)
-        return "✓" if is_done and not desk.worker.status.failure else ""
+        is_done = controller.want(run_id, rank, rows).wait(ANSWER_SECONDS)
+        return "✓" if is_done and not controller.worker.status.failure else ""
 
 
 def _wait(job: Event | None) -> None:

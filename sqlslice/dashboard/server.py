@@ -1,4 +1,4 @@
-"""Puts a desk, its page and the gate on a production server."""
+"""Serves the page with waitress, behind the authentication checks."""
 
 import logging
 import os
@@ -11,13 +11,14 @@ from waitress.channel import HTTPChannel
 from waitress.server import BaseWSGIServer, create_server
 
 from sqlslice.dashboard.app import make_app
-from sqlslice.dashboard.borrowed import BorrowedFile
-from sqlslice.dashboard.desk import Desk, LoopDesk
-from sqlslice.dashboard.gate import check_access, guard
-from sqlslice.errors import DatabaseError, OptionError
+from sqlslice.dashboard.attached_file import AttachedFile
+from sqlslice.dashboard.authentication import check_access, protect
+from sqlslice.dashboard.controller import Controller, LoopController
+from sqlslice.errors import DatabaseError, OptionError, option
 from sqlslice.execution.connection import MEMORY
 from sqlslice.loop import Task
 from sqlslice.loop.task_file import as_task
+from sqlslice.loop.wording import database_option
 
 PathLike = str | os.PathLike[str]
 _THREADS = 16  # a request may wait a moment for its step
@@ -47,16 +48,20 @@ class Dashboard:
     ) -> None:
         check_access(host, token)
         task, path = _task_and_file(source, database)
-        file = BorrowedFile(path, schema, memory_limit=memory_limit, threads=threads)
+        file = AttachedFile(path, schema, memory_limit=memory_limit, threads=threads)
         try:
-            desk = Desk(file) if task is None else LoopDesk(file, task, estimator=estimator, encode=encode)
+            controller = (
+                Controller(file)
+                if task is None
+                else LoopController(file, task, estimator=estimator, encode=encode)
+            )
         except BaseException:
             file.close()
             raise
         with ExitStack() as resources:
-            resources.callback(desk.close)
-            self.app = make_app(desk)
-            guard(self.app.server, host, token, self.app.csp_hashes())
+            resources.callback(controller.close)
+            self.app = make_app(controller)
+            protect(self.app.server, host, token, self.app.csp_hashes())
             self._sockets: dict[int, Any] = {}
             resources.callback(self._close_sockets)
             server = self._listen(host, port)
@@ -105,7 +110,8 @@ class Dashboard:
             )
         except (OSError, ValueError) as error:
             raise OptionError(
-                f"The dashboard cannot listen on {host}, port {port}: {error}. Choose another port or host."
+                f"The dashboard cannot listen on {host}, port {port}: {error}. "
+                f"Choose another port or host with {option('port')} or {option('host')}."
             ) from error
 
 
@@ -119,5 +125,7 @@ def _task_and_file(source: Task | PathLike, database: PathLike | None) -> tuple[
     task = as_task(source)
     location = database or task.database
     if location is None or os.fspath(location) == MEMORY:
-        raise OptionError("The dashboard keeps its state in a file. Give the path of one as database.")
+        raise OptionError(
+            f"The dashboard keeps its state in a file. Give the path of one with {database_option()}."
+        )
     return task, Path(location).expanduser().absolute()

@@ -23,7 +23,7 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Progress:
+class LoopState:
     """How far a loop has come."""
 
     rounds: pl.DataFrame
@@ -32,8 +32,8 @@ class Progress:
     next_step: str
     spent: float
     allowance: float | None
-    basis: str  # names the purchase that is on offer
-    memos: dict[str, Any]
+    etag: str  # a hash of the round, quotas, prices and spending limit
+    cache: dict[str, Any]  # the preview and the simulation for this ETag
     purchase: Purchase | None  # the one that the next model will learn from
 
 
@@ -46,12 +46,12 @@ class History:
 @dataclass(frozen=True)
 class Snapshot:
     search: Search = field(default_factory=Search)
-    progress: Progress | None = None
+    progress: LoopState | None = None
     history: History | None = None
     version: str = ""  # of the progress or history
 
     @property
-    def loop_progress(self) -> Progress:
+    def loop_progress(self) -> LoopState:
         """For the steps that only a task has."""
         assert self.progress is not None
         return self.progress
@@ -62,11 +62,11 @@ def fingerprint(*parts: object) -> str:
 
 
 def read_loop(loop: Loop) -> Snapshot:
-    rounds, basis, next_step = loop.rounds(), basis_of(loop), loop.next_step
-    memos = {name: json.loads(text) for name, text in loop.db.session.rows("dashboard/memos", basis=basis)}
+    rounds, etag, next_step = loop.rounds(), etag_of(loop), loop.next_step
+    cache = {name: json.loads(text) for name, text in loop.db.session.rows("dashboard/read_cache", etag=etag)}
     purchase = loop.purchase(len(rounds)) if next_step == "train" and len(rounds) else None
-    progress = Progress(
-        rounds, loop.slices(), loop.purchases(), next_step, loop.spent, loop.allowance, basis, memos, purchase
+    progress = LoopState(
+        rounds, loop.slices(), loop.purchases(), next_step, loop.spent, loop.allowance, etag, cache, purchase
     )
     options = loop.task.search
     if rounds["run_id"].count():
@@ -74,9 +74,7 @@ def read_loop(loop: Loop) -> Snapshot:
     search = Search(options=options)
     if len(rounds) and (run_id := rounds["run_id"][-1]):
         search = Search(loop.db.result(run_id), options, loop.quotas())
-    return Snapshot(
-        search, progress, version=fingerprint(basis, next_step, rounds["run_id"].to_list(), memos)
-    )
+    return Snapshot(search, progress, version=fingerprint(etag, next_step, rounds["run_id"].to_list(), cache))
 
 
 def read_database(db: Database) -> Snapshot:
@@ -86,7 +84,7 @@ def read_database(db: Database) -> Snapshot:
     return Snapshot(search, history=history, version=fingerprint(runs.tail(1).rows()))
 
 
-def basis_of(loop: Loop) -> str:
+def etag_of(loop: Loop) -> str:
     quotas = loop.quotas() if loop.next_step == "buy" else None
-    prices = [(seller.name, seller.cost, seller.filterable) for seller in loop.task.sources]
+    prices = [(priced.name, priced.cost, priced.filterable) for priced in loop.task.sources]
     return fingerprint(loop.round, quotas, prices, loop.allowance)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from sqlslice import progress
-from sqlslice.dashboard.borrowed import BorrowedFile
+from sqlslice.dashboard.attached_file import AttachedFile
 from sqlslice.errors import SqlsliceError
 
 log = logging.getLogger("sqlslice.dashboard")
@@ -32,7 +32,7 @@ class Job:
 
 
 class Worker:
-    def __init__(self, file: BorrowedFile) -> None:
+    def __init__(self, file: AttachedFile) -> None:
         self.status = Status()
         self._file = file
         self._jobs: queue.Queue[Job | None] = queue.Queue()
@@ -57,7 +57,7 @@ class Worker:
         try:
             return self._jobs.get(timeout=IDLE_SECONDS)
         except queue.Empty:
-            self._guarded(self._file.give_back)
+            self._guarded(self._file.detach)
         return self._jobs.get()
 
     def _run(self, job: Job) -> None:
@@ -69,7 +69,7 @@ class Worker:
 
         self.status = Status(job.title, failure=failure)
         with progress.watch(show):
-            if self._guarded(self._file.take) and self._guarded(job.work):
+            if self._guarded(self._file.attach) and self._guarded(job.work):
                 self.status = Status(failure=failure)
 
     def _guarded(self, work: Callable[[], object]) -> bool:

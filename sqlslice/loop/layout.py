@@ -26,7 +26,7 @@ class Layout:
 
 
 def choose_layout(task: Task, found: Mapping[str, str], note: Callable[[str], None]) -> Layout:
-    """The training rows settle it, so that no test row has a say."""
+    """Choose the columns' roles and types from the training data's types (`found`), never the test data's."""
     found = dict(found)
     target = find_column(task.target, found, "named by target")
     key = None if task.id is None else find_column(task.id, found, "named by id")

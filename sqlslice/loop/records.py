@@ -60,8 +60,8 @@ class Records:
     def model(self, number: int) -> tuple[Any, ...]:
         return self._select("loop_models", ["trees", "codebook"], f"round = {number}")[0]
 
-    def hand_over(self, number: int) -> Result | None:
-        """Give the search a round's losses. After the first time that is an update, which has a result."""
+    def load_losses(self, number: int) -> Result | None:
+        """Load a round's losses as the errors to search. Later rounds update them, which gives a result."""
         self._claim()
         task, layout = self._task, self._layout
         values = {"layout": layout, "round": number, "part": task.search_on}
@@ -79,7 +79,7 @@ class Records:
         errors = self._session.arrow("loop/searched_losses", since=since, **values)
         return self._db.update(insert=new if len(new) else None, errors=errors)
 
-    def note_search(self, latest: Round, result: Result) -> None:
+    def record_search(self, latest: Round, result: Result) -> None:
         """Once a round has bought rows, it keeps the slices that it bought them for."""
         if not (latest.bought and latest.run_id):
             self._session.run("loop/note_search", round=latest.number, run_id=result.run_id)
@@ -123,7 +123,7 @@ class Records:
     def notes(self, number: int) -> list[str]:
         return [note for (note,) in self._select("loop_notes", ["note"], f"round = {int(number)}")]
 
-    def in_words(self, notes: list[str]) -> list[str]:
+    def with_descriptions(self, notes: list[str]) -> list[str]:
         """Notes that name slices by their descriptions, not by their SQL."""
         self.measure()
         for where, description in self._select("loop_slices", ['"where"', "description"]):

@@ -16,6 +16,7 @@ from sqlslice.execution.session import Session
 from sqlslice.loop.layout import Layout, choose_layout
 from sqlslice.loop.learners import Learner
 from sqlslice.loop.task import LOSSES, PARTS, Task
+from sqlslice.loop.wording import database_option
 from sqlslice.tailoring.columns import spelling
 
 # With these changed, the rounds could not be compared with each other.
@@ -26,16 +27,18 @@ FIXED_KEYS = (
 MAX_WHOLE_CLASSES = 20
 # If more of the rows than this have a twin by chance, equal values are no sign of a copy.
 MAX_TWINS = 0.05
-_START_ANEW = "Undo the change to resume, or give another database to start anew."
 
 
 class _Changed(OptionError):
     """The database is another task's."""
 
+    def __str__(self) -> str:
+        return f"{self.args[0]} Undo the change, or start anew in another file with {database_option()}."
+
 
 @dataclass(frozen=True)
 class Setup:
-    """What the first start settled."""
+    """What was inferred when the loop first started, and is kept for all its rounds."""
 
     layout: Layout
     problem: str
@@ -60,7 +63,8 @@ def set_up(db: Database, task: Task, learner: Learner) -> Setup:
             db.session.run("loop/drop_tables", tables=[name for name in tables if name.startswith("loop_")])
         elif set(tables) - {"meta"}:
             raise DatabaseError(
-                "The database already holds sqlslice data that is no loop's. Give the loop another database."
+                "The database already holds sqlslice data that is no loop's. "
+                f"Give the loop another database with {database_option()}."
             )
         setup = _start(db.session, task, learner)
         stored = pl.DataFrame({"fixed": json.dumps(fixed), "setup": json.dumps(asdict(setup)), "steps": 0})
@@ -70,7 +74,7 @@ def set_up(db: Database, task: Task, learner: Learner) -> Setup:
 
 def _start(session: Session, task: Task, learner: Learner) -> Setup:
     notes: list[str] = []
-    with _blamed_on("train"), task.train.opened(session, [task.target]) as first:
+    with _errors_naming("train"), task.train.opened(session, [task.target]) as first:
         layout = choose_layout(task, first.types, notes.append)
     _check_binned_columns(task, layout)
     session.run("loop/create_tables", layout=layout)
@@ -84,7 +88,7 @@ def _start(session: Session, task: Task, learner: Learner) -> Setup:
                     f"Left out {counted(every - labelled, f'{part} row')} with no {layout.target!r}."
                 )
             session.run("loop/store_part", part=part, **values)
-    [(twins, labels, whole)] = session.rows("loop/survey", layout=layout)
+    [(twins, labels, whole)] = session.rows("loop/training_statistics", layout=layout)
     problem = _problem(task, learner, layout, whole and labels <= MAX_WHOLE_CLASSES)
     loss = task.loss or ("zero-one" if problem == "classification" and not learner.gives_odds else None)
     setup = Setup(layout, problem, loss or LOSSES[problem][0], layout.id is None or twins <= MAX_TWINS, notes)
@@ -101,9 +105,7 @@ def _start(session: Session, task: Task, learner: Learner) -> Setup:
 def _resume(session: Session, task: Task, fixed: dict[str, Any]) -> Setup:
     [(before, stored, _)] = session.rows("execution/select", relation=f"{session.schema}.loop_task")
     if changed := [key for key, value in json.loads(before).items() if fixed[key] != value]:
-        raise _Changed(
-            f"The database holds a loop that was started with another {' and '.join(changed)}. {_START_ANEW}"
-        )
+        raise _Changed(f"The database holds a loop that was started with another {' and '.join(changed)}.")
     setup = Setup(**json.loads(stored))
     setup = replace(setup, layout=Layout(**json.loads(stored)["layout"]))
     for part in PARTS:
@@ -111,7 +113,7 @@ def _resume(session: Session, task: Task, fixed: dict[str, Any]) -> Setup:
         with _part(session, task, part, setup.layout, []) as values:
             [now], [then] = (session.rows("loop/checksum", **values | v) for v in ({}, {"relation": kept}))
         if now[1:] != then[1:]:
-            raise _Changed(f"The {part} rows are not those that this loop was started with. {_START_ANEW}")
+            raise _Changed(f"The {part} rows are not those that this loop was started with.")
     return setup
 
 
@@ -119,13 +121,13 @@ def _resume(session: Session, task: Task, fixed: dict[str, Any]) -> Setup:
 def _part(session: Session, task: Task, part: str, layout: Layout, notes: list[str]) -> Iterator[Any]:
     progress.report(f"Reading the {part} rows")
     data = getattr(task, part)
-    with _blamed_on(part), data.opened(session, list(layout.types), layout.types) as extract:
+    with _errors_naming(part), data.opened(session, list(layout.types), layout.types) as extract:
         notes += [f"{part}: {note}" for note in extract.notes]
         yield {"layout": layout, "relation": extract.relation, "found": extract.types}
 
 
 @contextmanager
-def _blamed_on(part: str) -> Iterator[None]:
+def _errors_naming(part: str) -> Iterator[None]:
     try:
         yield
     except (DataError, DatabaseError) as error:

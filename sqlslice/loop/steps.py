@@ -13,8 +13,8 @@ from sqlslice.database import Database, connect
 from sqlslice.errors import OptionError
 from sqlslice.execution.connection import MEMORY, Location
 from sqlslice.loop.learners import EstimatorLearner, Learner
-from sqlslice.loop.market import is_spent, offers
 from sqlslice.loop.models import Model
+from sqlslice.loop.purchasable import is_spent, purchasable
 from sqlslice.loop.records import Records, Round
 from sqlslice.loop.setup import set_up
 from sqlslice.loop.task import Task
@@ -113,10 +113,10 @@ class Loop:
         [wanted] = split_options(options, SearchOptions)
         with self.db.writing():
             latest = self._trained()
-            result = None if latest.run_id else self._records.hand_over(latest.number)
+            result = None if latest.run_id else self._records.load_losses(latest.number)
             if result is None or self.db.dataset().last_search != wanted:
                 result = self.db.find(**options)
-            self._records.note_search(latest, result)
+            self._records.record_search(latest, result)
             return result
 
     def measure(self) -> None:
@@ -139,13 +139,13 @@ class Loop:
     def preview(self, quotas: Quotas | None = None) -> Preview:
         """Each quota's share in each source, and the least expected cost. Nothing is spent."""
         quotas = self._wanted(quotas)
-        with offers(self.db.session, self._setup, self.task.sources) as (sources, _):
+        with purchasable(self.db.session, self._setup, self.task.sources) as (sources, _):
             return tailoring.preview(quotas, sources, self.db, columns=self._setup.layout.types)
 
     def simulate(self, strategies: Sequence[str] = STRATEGIES, quotas: Quotas | None = None) -> pl.DataFrame:
         """What `buy` would draw and pay with each strategy. Nothing is spent."""
         quotas, columns = self._wanted(quotas), self._setup.layout.types
-        with offers(self.db.session, self._setup, self.task.sources) as (sources, _):
+        with purchasable(self.db.session, self._setup, self.task.sources) as (sources, _):
             progress.report("Simulating")
             return tailoring.simulate(
                 quotas, sources, strategies, self.allowance, self.task.seed, self.db, columns=columns
@@ -232,11 +232,11 @@ class Loop:
 
     def _acquire(self, number: int, quotas: Quotas, strategy: str | None, limit: float | None) -> Purchase:
         terms: dict[str, Any] = {"key": self._records.key(number), "columns": self._setup.layout.types}
-        with offers(self.db.session, self._setup, self.task.sources) as (sources, notes):
+        with purchasable(self.db.session, self._setup, self.task.sources) as (sources, notes):
             purchase = tailoring.acquire(
                 quotas, sources, strategy or self.task.strategy, limit, self.task.seed, self.db, **terms
             )
-        return replace(purchase, notes=[*notes, *self._records.in_words(purchase.notes)])
+        return replace(purchase, notes=[*notes, *self._records.with_descriptions(purchase.notes)])
 
     def _buy_or_say_why_not(self) -> str | None:
         if self._trained().number >= self.task.rounds:

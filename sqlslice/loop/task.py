@@ -75,9 +75,9 @@ class Data(Section):
         return {option.name: getattr(self, option.name) for option in fields(ReadOptions)}
 
     def without_address(self, text: str) -> str:
-        """A connection string is never shown or stored, with its password or without."""
+        """The text without a connection string or URL, which may hold a secret."""
         if address := address_in(self.location):
-            return text.replace(address, "its database").replace(without_password(address), "its database")
+            return text.replace(address, "its address").replace(without_password(address), "its address")
         return text
 
     @contextmanager
@@ -101,7 +101,7 @@ class Data(Section):
             raise OptionError(self.without_address(str(error))) from None
 
 
-class Seller(Data):
+class TaskSource(Data):
     """A source of rows, with its price."""
 
     name: str
@@ -118,7 +118,7 @@ class Seller(Data):
         return Source(self.location, self.name, self.cost, self.id, self.filterable, **self.reading)
 
 
-class Quotas(Section):
+class QuotaSettings(Section):
     rows: Wanted = 500
     extra: dict[str, Wanted] = {}
 
@@ -130,7 +130,7 @@ class Task(Section):
     train: Data
     validation: Data
     test: Data
-    sources: list[Seller] = Field(min_length=1)
+    sources: list[TaskSource] = Field(min_length=1)
     features: dict[str, Literal["number", "category", "date", "auto"]] | None = Field(None, min_length=1)
     id: str | None = None
     problem: Literal["regression", "classification"] | None = None
@@ -140,7 +140,7 @@ class Task(Section):
     borders: dict[str, list[Any]] = {}
     search_on: Literal["validation", "train"] = "validation"
     search: dict[str, Any] = {}
-    quotas: Quotas = Quotas()
+    quotas: QuotaSettings = QuotaSettings()
     strategy: str = "lp"
     budget: Amount | None = None
     round_budget: Amount | None = None
@@ -192,7 +192,7 @@ class Task(Section):
     def _check_together(self) -> Self:
         DataOptions(error="loss", bins=self.bins, binning=self.binning, borders=self.borders)
         Request(self.quotas.extra, self.strategy)
-        names = [seller.name for seller in self.sources]
+        names = [given.name for given in self.sources]
         if twice := [name for name in names if names.count(name) > 1]:
             raise OptionError(f"two sources are named {twice[0]!r}. Give each a name of its own.")
         return self

@@ -5,6 +5,11 @@ from typing import Any
 import polars as pl
 
 from sqlslice.display.text import ABSENT
+from sqlslice.errors import on_command_line, option
+
+
+def database_option() -> str:
+    return option("db" if on_command_line.get() else "database")
 
 
 def money(value: float | None) -> str:

@@ -1,4 +1,4 @@
-"""Buying rows, and the ways to look before and after."""
+"""Buys rows for quotas, previews and simulates a purchase, and reads past purchases."""
 
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,8 +15,8 @@ from sqlslice.errors import DatabaseError, OptionError
 from sqlslice.execution.connection import MEMORY, Location
 from sqlslice.tailoring.buyer import Buyer
 from sqlslice.tailoring.columns import Columns
-from sqlslice.tailoring.feed import Feed, History, Opener
-from sqlslice.tailoring.ledger import DRAWS, Ledger, Purchase, Receipt
+from sqlslice.tailoring.ledger import DRAWS, Ledger, Purchase, PurchaseTables
+from sqlslice.tailoring.open_source import OpenSource, PastPurchases, SourceOpener
 from sqlslice.tailoring.request import EXPLORATION, PATIENCE, Request
 from sqlslice.tailoring.source import Source
 from sqlslice.tailoring.strategies import STRATEGIES, plan
@@ -73,15 +73,15 @@ def acquire(
                 "The database is open read-only, so it cannot record a purchase. Nothing was paid."
             )
         history = ledger.history()
-        feeds = _feeds(database, history, request, sources, columns, cleanup)
-        buyer = Buyer(request, feeds, history.draws, cleanup)
+        open_sources = _open_sources(database, history, request, sources, columns, cleanup)
+        buyer = Buyer(request, open_sources, history.draws, cleanup)
         buyer.buy()
-        receipt = Receipt(database.session, buyer)
-        kept = cleanup.enter_context(receipt.kept())
-        purchase = receipt.purchase(kept)
+        drawn_rows = PurchaseTables(database.session, buyer)
+        kept = cleanup.enter_context(drawn_rows.kept())
+        purchase = drawn_rows.purchase(kept)
         if db is not None:
             with database.writing():
-                ledger.record(receipt, kept, key)
+                ledger.record(drawn_rows, kept, key)
         return purchase
 
 
@@ -90,17 +90,17 @@ def preview(quotas: Quotas, sources: Sequence[Source], db: Db = None, *, columns
     request = Request(quotas)
     with _opened(db) as database, ExitStack() as cleanup:
         history = Ledger(database.session).history()
-        feeds = _feeds(database, history, request, sources, columns, cleanup, exact=True)
-        shares = pl.concat(_shares(feed, list(quotas)) for feed in feeds)
-        draws = np.zeros(len(feeds))
+        open_sources = _open_sources(database, history, request, sources, columns, cleanup, exact=True)
+        shares = pl.concat(_shares(opened, list(quotas)) for opened in open_sources)
+        draws = np.zeros(len(open_sources))
         held = dict(shares.group_by("quota").agg(pl.sum("matching")).iter_rows())
-        if view := Buyer(request, feeds, history.draws, cleanup).look():
-            outlook = view[-1]
-            np.add.at(draws, outlook.sources, plan(outlook))
+        if view := Buyer(request, open_sources, history.draws, cleanup).supply():
+            supply = view[-1]
+            np.add.at(draws, supply.sources, plan(supply))
     lines = pl.DataFrame(
         {
-            "source": [feed.name for feed in feeds],
-            "price": [feed.source.cost for feed in feeds],
+            "source": [opened.name for opened in open_sources],
+            "price": [opened.source.cost for opened in open_sources],
             "drawn": draws,
         }
     ).with_columns(cost=pl.col("price") * pl.col("drawn"))
@@ -131,8 +131,8 @@ def simulate(
         raise OptionError("There is nothing to simulate. Give at least one strategy and one seed.")
     with _opened(db) as database, ExitStack() as cleanup:
         history = Ledger(database.session).history()
-        feeds = _feeds(database, history, requests[0], sources, columns, cleanup)
-        return pl.concat([_simulated(request, feeds, history) for request in requests])
+        open_sources = _open_sources(database, history, requests[0], sources, columns, cleanup)
+        return pl.concat([_simulated(request, open_sources, history) for request in requests])
 
 
 def purchases(db: Database | Location, key: str | None = None) -> Purchase:
@@ -154,16 +154,18 @@ def _opened(db: Db) -> Iterator[Database]:
         yield database
 
 
-def _feeds(
+def _open_sources(
     database: Database,
-    history: History,
+    history: PastPurchases,
     request: Request,
     sources: Sequence[Source],
     columns: Columns,
     cleanup: ExitStack,
     exact: bool = False,
-) -> list[Feed]:
-    return Opener(database.session, history, cleanup).feeds(sources, request.conditions, columns, exact)
+) -> list[OpenSource]:
+    return SourceOpener(database.session, history, cleanup).open_all(
+        sources, request.conditions, columns, exact
+    )
 
 
 def _repeated(ledger: Ledger, key: str, quotas: Quotas) -> Purchase:
@@ -177,9 +179,9 @@ def _repeated(ledger: Ledger, key: str, quotas: Quotas) -> Purchase:
     return replace(purchase, draws=purchase.draws.select(*DRAWS), notes=notes)
 
 
-def _simulated(request: Request, feeds: Sequence[Feed], history: History) -> pl.DataFrame:
+def _simulated(request: Request, open_sources: Sequence[OpenSource], history: PastPurchases) -> pl.DataFrame:
     with ExitStack() as cleanup:
-        buyer = Buyer(request, feeds, history.draws, cleanup)
+        buyer = Buyer(request, open_sources, history.draws, cleanup)
         buyer.buy()
     return buyer.draws().select(
         pl.lit(request.strategy).alias("strategy"),
@@ -190,12 +192,12 @@ def _simulated(request: Request, feeds: Sequence[Feed], history: History) -> pl.
     )
 
 
-def _shares(feed: Feed, quotas: list[str]) -> pl.DataFrame:
-    matches, sizes = feed.survey
+def _shares(opened: OpenSource, quotas: list[str]) -> pl.DataFrame:
+    matches, sizes = opened.match_counts
     matching = (sizes @ matches)[: len(quotas)]
     return pl.DataFrame({"quota": pl.Series(quotas, dtype=pl.String), "matching": matching}).select(
         "quota",
-        pl.lit(feed.name).alias("source"),
+        pl.lit(opened.name).alias("source"),
         pl.lit(int(sizes.sum()), pl.Int64).alias("rows"),
         "matching",
         share=pl.col("matching") / max(int(sizes.sum()), 1),

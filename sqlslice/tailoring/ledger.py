@@ -12,9 +12,9 @@ import pyarrow as pa
 from sqlslice.execution.session import Session
 from sqlslice.tailoring.buyer import Buyer
 from sqlslice.tailoring.columns import RESERVED, Types
-from sqlslice.tailoring.feed import History
+from sqlslice.tailoring.open_source import PastPurchases
 from sqlslice.tailoring.request import amount
-from sqlslice.tailoring.shelf import KEYS
+from sqlslice.tailoring.sampler import KEYS
 
 DRAWS = pl.Schema(
     {
@@ -43,23 +43,23 @@ class Purchase:
     notes: list[str] = field(default_factory=list)
 
 
-class Receipt:
-    """A buyer's draws as tables."""
+class PurchaseTables:
+    """A buyer's draws, as the tables that are returned and recorded."""
 
     def __init__(self, session: Session, buyer: Buyer) -> None:
         self.session, self.buyer = session, buyer
-        self.columns = buyer.shelves[0].feed.columns
+        self.columns = buyer.samplers[0].opened.columns
         self.draws = self._draws()
 
     def kept(self) -> AbstractContextManager[str]:
         """A temporary table of the kept rows."""
-        shelves = self.buyer.shelves
+        samplers = self.buyer.samplers
         return self.session.temporary(
             "tailoring/kept",
             {"sqlslice_draws": self.draws},
             columns=self.columns,
-            windows=[(shelf.feed.name, window) for shelf in shelves for window in shelf.windows],
-            copies=any(shelf.has_copies for shelf in shelves),
+            windows=[(sampler.opened.name, window) for sampler in samplers for window in sampler.windows],
+            copies=any(sampler.has_copies for sampler in samplers),
         )
 
     def purchase(self, kept: str) -> Purchase:
@@ -70,8 +70,8 @@ class Receipt:
     def _draws(self) -> pa.Table:
         batches = self.buyer.batches
         sources = np.repeat([batch.offer.source for batch in batches], [len(batch.kept) for batch in batches])
-        names = pa.array([shelf.feed.name for shelf in self.buyer.shelves])
-        keys = [batch.offer.shelf.keys[batch.positions] for batch in batches]
+        names = pa.array([sampler.opened.name for sampler in self.buyer.samplers])
+        keys = [batch.offer.sampler.keys[batch.positions] for batch in batches]
         stacked = np.concatenate([np.empty((0, len(KEYS)), np.uint64), *keys])
         return pa.table(
             {
@@ -88,13 +88,13 @@ class Ledger:
         self._session = session
         self._exists = ("purchases",) in session.rows("tailoring/tables")
 
-    def history(self) -> History:
+    def history(self) -> PastPurchases:
         if not self._exists:
-            return History()
+            return PastPurchases()
         lines = self._read("purchase_sources").filter(pl.col("drawn") > 0)
         if lines.is_empty():
-            return History(columns=self._columns())
-        return History(
+            return PastPurchases(columns=self._columns())
+        return PastPurchases(
             draws=int(lines["drawn"].sum()),
             paid=f"{self._session.schema}.paid_rows",
             columns=self._columns(),
@@ -131,10 +131,10 @@ class Ledger:
             notes=[note for notes in heads["notes"].to_list() for note in notes],
         )
 
-    def record(self, receipt: Receipt, kept: str, key: str | None) -> None:
+    def record(self, drawn_rows: PurchaseTables, kept: str, key: str | None) -> None:
         if not self._exists:
             self._session.run("tailoring/create_ledger", kept=kept)
-        buyer, request = receipt.buyer, receipt.buyer.request
+        buyer, request = drawn_rows.buyer, drawn_rows.buyer.request
         head = {
             "key": pa.array([key], pa.string()),
             "strategy": [request.strategy],
@@ -150,12 +150,12 @@ class Ledger:
             "wanted": buyer.wanted,
             "missing": buyer.missing,
         }
-        known_by = pl.Series("known_by", [json.dumps(shelf.feed.identity) for shelf in buyer.shelves])
+        known_by = pl.Series("known_by", [json.dumps(sampler.opened.identity) for sampler in buyer.samplers])
         tables = {
             "sqlslice_purchase": pa.table(head),
             "sqlslice_quotas": pa.table(quotas).slice(0, len(request.quotas)),
             "sqlslice_sources": buyer.draws().with_row_index("position").with_columns(known_by).to_arrow(),
-            "sqlslice_draws": receipt.draws,
+            "sqlslice_draws": drawn_rows.draws,
         }
         self._session.run("tailoring/record", tables, kept=kept, purchase_id=len(self._read("purchases")) + 1)
 

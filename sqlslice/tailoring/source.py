@@ -12,11 +12,11 @@ from sqlslice.execution.session import StatementError
 from sqlslice.readers import ReadOptions
 from sqlslice.tailoring.request import amount
 
-_ADDRESS = re.compile(r"://|\b(?:host|dbname|user|password)\s*=", re.IGNORECASE)
+_ADDRESS = re.compile(r"://|(?:^|\s)(?:host|dbname|user|password)\s*=", re.IGNORECASE)
 
 
 def address_in(data: object) -> str | None:
-    """The data, if it is a connection string. That is never shown or stored."""
+    """The data, if it is a URL or a connection string. Those may hold a secret: never show or store one."""
     return data if isinstance(data, str) and _ADDRESS.search(data) else None
 
 
@@ -70,8 +70,8 @@ class Source:
 
 
 @contextmanager
-def blamed_on(source: Source, name: str) -> Iterator[None]:
-    """Say which source failed."""
+def errors_naming(source: Source, name: str) -> Iterator[None]:
+    """Add the source's name to any sqlslice error of the block, and remove its address."""
     try:
         yield
     except SqlsliceError as error:

@@ -5,8 +5,8 @@ from typing import Any
 import polars as pl
 from dash import dcc, html
 
-from sqlslice.dashboard.desk import LoopDesk
-from sqlslice.dashboard.snapshot import Progress, Snapshot
+from sqlslice.dashboard.controller import LoopController
+from sqlslice.dashboard.snapshot import LoopState, Snapshot
 from sqlslice.dashboard.views import charts
 from sqlslice.dashboard.views.parts import (
     Column,
@@ -26,7 +26,7 @@ from sqlslice.dashboard.views.parts import (
 )
 from sqlslice.display.text import count, share
 from sqlslice.errors import counted
-from sqlslice.loop.market import is_spent
+from sqlslice.loop.purchasable import is_spent
 from sqlslice.loop.wording import money
 from sqlslice.tailoring import STRATEGIES, Purchase
 
@@ -39,7 +39,7 @@ PURCHASE_COLUMNS = [
 ]
 
 
-def view(desk: LoopDesk, snapshot: Snapshot) -> Any:
+def view(controller: LoopController, snapshot: Snapshot) -> Any:
     progress, search = snapshot.loop_progress, snapshot.search
     if progress.purchase is not None:
         return _receipt(progress, progress.purchase)
@@ -57,30 +57,32 @@ def view(desk: LoopDesk, snapshot: Snapshot) -> Any:
         if rows
     ]
     return [
-        _shares(desk, progress, quotas),
-        side_by_side(_comparison(desk, progress), _order(desk, progress, quotas), widths="3fr 1fr"),
+        _shares(controller, progress, quotas),
+        side_by_side(
+            _comparison(controller, progress), _order(controller, progress, quotas), widths="3fr 1fr"
+        ),
     ]
 
 
-def _shares(desk: LoopDesk, progress: Progress, quotas: list[Row]) -> html.Div:
+def _shares(controller: LoopController, progress: LoopState, quotas: list[Row]) -> html.Div:
     title = "Each slice's share in each source"
-    if not (preview := progress.memos.get("preview")):
+    if not (preview := progress.cache.get("preview")):
         about = "Looking costs nothing. If a source failed, put it right and look again."
         return card(title, about, button("Look at the sources", "preview", style="plain"))
     shares = {(line["quota"], line["source"]): line for line in preview["shares"]}
     most = max(line["share"] for line in shares.values()) or 1
 
-    def source(seller: Any) -> Column:
+    def source(priced: Any) -> Column:
         def cell(row: Row) -> Any:
-            line = shares.get((row["where"], seller.name))
+            line = shares.get((row["where"], priced.name))
             return line and html.Span(
                 [share(line["share"]), html.Small(count(line["matching"]))],
                 className="heat",
                 style={"--heat": round(line["share"] / most, 2)},
             )
 
-        price = f"{money(seller.cost)} a {'match' if seller.filterable else 'row'}"
-        return Column([seller.name, html.Small(price)], cell)
+        price = f"{money(priced.cost)} a {'match' if priced.filterable else 'row'}"
+        return Column([priced.name, html.Small(price)], cell)
 
     columns = [column("Slice", "name", words, "words"), column("Wanted", "wanted", count)]
     lacking = [
@@ -89,13 +91,13 @@ def _shares(desk: LoopDesk, progress: Progress, quotas: list[Row]) -> html.Div:
         if (rows := preview["unmet"].get(quota["where"]))
     ]
     about = "The share and number of matching rows, among those still for sale."
-    sources = map(source, desk.loop.task.sources)
+    sources = map(source, controller.loop.task.sources)
     return card(title, about, table("shares", [*columns, *sources], quotas), notes(lacking))
 
 
-def _comparison(desk: LoopDesk, progress: Progress) -> html.Div:
+def _comparison(controller: LoopController, progress: LoopState) -> html.Div:
     title = ["Compare strategies", html.Span("Simulation: nothing is spent", className="badge doubtful")]
-    lines = pl.DataFrame(progress.memos.get("simulation"))
+    lines = pl.DataFrame(progress.cache.get("simulation"))
     chosen = lines["strategy"].unique().to_list() if len(lines) else list(STRATEGIES)
     choice = dcc.Checklist(list(STRATEGIES), chosen, id={"choice": "compared"}, inline=True)
     controls = html.Div([choice, button("Simulate", "simulate", style="plain")], className="row")
@@ -111,7 +113,9 @@ def _comparison(desk: LoopDesk, progress: Progress) -> html.Div:
         column("Drawn", "drawn", count),
         column("Missing", "missing", count),
     ]
-    draws = graph(charts.draws_by_source(lines, [seller.name for seller in desk.loop.task.sources]), 225)
+    draws = graph(
+        charts.draws_by_source(lines, [priced.name for priced in controller.loop.task.sources]), 225
+    )
     return card(
         title,
         None,
@@ -120,8 +124,8 @@ def _comparison(desk: LoopDesk, progress: Progress) -> html.Div:
     )
 
 
-def _order(desk: LoopDesk, progress: Progress, quotas: list[Row]) -> html.Div:
-    task, allowance, preview = desk.loop.task, progress.allowance, progress.memos.get("preview")
+def _order(controller: LoopController, progress: LoopState, quotas: list[Row]) -> html.Div:
+    task, allowance, preview = controller.loop.task, progress.allowance, progress.cache.get("preview")
     facts = {
         "Rows wanted": count(sum(quota["wanted"] for quota in quotas)),
         "Least expected cost": money(preview and preview["cost"]),
@@ -134,11 +138,11 @@ def _order(desk: LoopDesk, progress: Progress, quotas: list[Row]) -> html.Div:
         )
     strategy = dcc.RadioItems(list(STRATEGIES), task.strategy, id={"choice": "strategy"}, persistence=True)
     return card(
-        "Buy", None, listed, strategy, button("Buy and add to training", "buy", progress.basis, "spend")
+        "Buy", None, listed, strategy, button("Buy and add to training", "buy", progress.etag, "spend")
     )
 
 
-def _receipt(progress: Progress, purchase: Purchase) -> list[Any]:
+def _receipt(progress: LoopState, purchase: Purchase) -> list[Any]:
     lines = progress.purchases.filter(round=len(progress.rounds))
     title = f"Bought {counted(int(lines['added'].sum()), 'row')} for {money(purchase.cost)}"
     about = (

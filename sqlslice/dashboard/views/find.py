@@ -4,7 +4,7 @@ from typing import Any
 
 from dash import dcc, html
 
-from sqlslice.dashboard.desk import Desk, LoopDesk
+from sqlslice.dashboard.controller import Controller, LoopController
 from sqlslice.dashboard.snapshot import Snapshot
 from sqlslice.dashboard.views.parts import (
     Column,
@@ -33,9 +33,9 @@ _CONTROLS = {
 }
 
 
-def controls(desk: Desk, snapshot: Snapshot) -> html.Div:
+def controls(controller: Controller, snapshot: Snapshot) -> html.Div:
     options = vars(SearchOptions()) | snapshot.search.options
-    own = desk.loop.task.search if isinstance(desk, LoopDesk) else {}
+    own = controller.loop.task.search if isinstance(controller, LoopController) else {}
     fields = [
         html.Label(
             [
@@ -60,13 +60,13 @@ def key(snapshot: Snapshot) -> object:
     return result and result.run_id, _awaits_training(snapshot)
 
 
-def slices(desk: Desk, snapshot: Snapshot) -> Any:
+def slices(controller: Controller, snapshot: Snapshot) -> Any:
     result, wanted = snapshot.search.result, snapshot.search.wanted
     if _awaits_training(snapshot):
         advice = "Slices are found for a model that has seen every training row."
         return empty("Train first", advice, link("Go to Train", "train"))
     if result is None:
-        part = desk.loop.task.search_on if isinstance(desk, LoopDesk) else "stored"
+        part = controller.loop.task.search_on if isinstance(controller, LoopController) else "stored"
         return empty("No search yet", f"Press Find slices to see where the model fails on the {part} rows.")
     if result.slices.is_empty():
         return empty("No slices found", "Change the controls above to search again.", notes(result.notes))
@@ -89,7 +89,7 @@ def slices(desk: Desk, snapshot: Snapshot) -> Any:
     return [listed] if wanted is None else [listed, onward]
 
 
-def sizes(desk: Desk, snapshot: Snapshot) -> Any:
+def sizes(controller: Controller, snapshot: Snapshot) -> Any:
     result = snapshot.search.result
     if result is None or result.slices.is_empty() or _awaits_training(snapshot):
         return []

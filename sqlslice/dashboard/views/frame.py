@@ -4,18 +4,18 @@ from typing import Any
 
 from dash import html
 
-from sqlslice.dashboard.desk import Desk, LoopDesk
+from sqlslice.dashboard.controller import Controller, LoopController
 from sqlslice.dashboard.snapshot import Snapshot
 from sqlslice.dashboard.worker import Status
 from sqlslice.display.text import ABSENT, count, number
 from sqlslice.loop.wording import money
 
 
-def header(desk: Desk, steps: dict[str, str]) -> html.Header:
-    subject = desk.file.path.name
-    if isinstance(desk, LoopDesk):
-        subject = f"Predicting {desk.loop.task.target} · {desk.loop.loss} loss · {subject}"
-    numbered = isinstance(desk, LoopDesk)
+def header(controller: Controller, steps: dict[str, str]) -> html.Header:
+    subject = controller.file.path.name
+    if isinstance(controller, LoopController):
+        subject = f"Predicting {controller.loop.task.target} · {controller.loop.loss} loss · {subject}"
+    numbered = isinstance(controller, LoopController)
     tabs = [
         html.A(
             [html.B(position) if numbered else None, title],
@@ -37,7 +37,7 @@ def header(desk: Desk, steps: dict[str, str]) -> html.Header:
     )
 
 
-def summary(desk: Any, snapshot: Snapshot) -> list[html.Div]:
+def summary(controller: Any, snapshot: Snapshot) -> list[html.Div]:
     figures = {}
     if history := snapshot.history:
         run = history.runs.row(-1, named=True) if len(history.runs) else {}
@@ -45,7 +45,7 @@ def summary(desk: Any, snapshot: Snapshot) -> list[html.Div]:
         figures["Mean error"] = number(run.get("error_mean"))
     if progress := snapshot.progress:
         latest = progress.rounds.row(-1, named=True) if len(progress.rounds) else {}
-        budget = desk.loop.task.budget
+        budget = controller.loop.task.budget
         figures["Round"] = str(latest.get("round", ABSENT))
         figures["Training rows"] = count(latest.get("train_rows"))
         figures["Validation loss"] = number(latest.get("validation_loss"))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlslice.dashboard.desk import Desk
+from sqlslice.dashboard.controller import Controller
 from sqlslice.dashboard.snapshot import Snapshot
 from sqlslice.dashboard.views.parts import card, column, empty, graph, link, side_by_side, table
 from sqlslice.display.text import count, share
@@ -11,7 +11,7 @@ from sqlslice.report import figures
 SHOWN_RUNS = 100
 
 
-def view(desk: Desk, snapshot: Snapshot) -> Any:
+def view(controller: Controller, snapshot: Snapshot) -> Any:
     history, result = snapshot.history, snapshot.search.result
     if history is None or result is None:
         return empty(

@@ -43,8 +43,8 @@ def prompt(text: str, action: Any) -> html.Div:
     return html.Div([html.Span(text), action], className="prompt")
 
 
-def button(text: str, action: str, basis: str = "", style: str = "primary", **details: Any) -> html.Button:
-    return html.Button(text, id={"action": action, "basis": basis}, className=f"button {style}", **details)
+def button(text: str, action: str, etag: str = "", style: str = "primary", **details: Any) -> html.Button:
+    return html.Button(text, id={"action": action, "etag": etag}, className=f"button {style}", **details)
 
 
 def link(text: str, step: str) -> html.A:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from sqlslice.dashboard.desk import LoopDesk
-from sqlslice.dashboard.snapshot import Progress, Snapshot
+from sqlslice.dashboard.controller import LoopController
+from sqlslice.dashboard.snapshot import LoopState, Snapshot
 from sqlslice.dashboard.views import charts
 from sqlslice.dashboard.views.acquire import PURCHASE_COLUMNS
 from sqlslice.dashboard.views.parts import Column, card, column, empty, graph, link, side_by_side, table
@@ -12,7 +12,7 @@ from sqlslice.display.text import count
 from sqlslice.loop.wording import money, trends
 
 
-def view(desk: LoopDesk, snapshot: Snapshot) -> Any:
+def view(controller: LoopController, snapshot: Snapshot) -> Any:
     progress = snapshot.loop_progress
     rounds, slices = progress.rounds, progress.slices
     if len(rounds) < 2:
@@ -40,7 +40,7 @@ def view(desk: LoopDesk, snapshot: Snapshot) -> Any:
     return [pictures, by_slice, side_by_side(_rounds(progress), _purchases(progress))]
 
 
-def _rounds(progress: Progress) -> Any:
+def _rounds(progress: LoopState) -> Any:
     columns = [
         column("Round", "round", count),
         column("Test loss", "test_loss"),
@@ -52,7 +52,7 @@ def _rounds(progress: Progress) -> Any:
     return card("Rounds", None, table("rounds", columns, progress.rounds.to_dicts()))
 
 
-def _purchases(progress: Progress) -> Any:
+def _purchases(progress: LoopState) -> Any:
     lines = [line for line in progress.purchases.to_dicts() if line["drawn"]]
     return card(
         "Purchases", None, table("purchases", [column("Round", "round", count), *PURCHASE_COLUMNS], lines)

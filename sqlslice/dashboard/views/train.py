@@ -4,8 +4,8 @@ from typing import Any
 
 from dash import html
 
-from sqlslice.dashboard.desk import LoopDesk
-from sqlslice.dashboard.snapshot import Progress, Snapshot
+from sqlslice.dashboard.controller import LoopController
+from sqlslice.dashboard.snapshot import LoopState, Snapshot
 from sqlslice.dashboard.views import charts
 from sqlslice.dashboard.views.parts import (
     Column,
@@ -27,13 +27,15 @@ from sqlslice.errors import counted
 from sqlslice.loop.wording import change, trends
 
 
-def view(desk: LoopDesk, snapshot: Snapshot) -> Any:
+def view(controller: LoopController, snapshot: Snapshot) -> Any:
     progress = snapshot.loop_progress
     rounds, slices = progress.rounds, progress.slices
     if rounds.is_empty():
         advice = "Train the first model. Its losses are the baseline that later rounds are compared with."
-        return empty("No model yet", advice, button("Train the first model", "train"), notes(desk.loop.notes))
-    overall = card("Loss by round", None, graph(charts.losses_by_round(rounds, desk.loop.loss)))
+        return empty(
+            "No model yet", advice, button("Train the first model", "train"), notes(controller.loop.notes)
+        )
+    overall = card("Loss by round", None, graph(charts.losses_by_round(rounds, controller.loop.loss)))
     if slices.is_empty():
         unknown = empty("No slices yet", "Once step 2 has found slices, their losses are followed here.")
         return [_next(progress), side_by_side(overall, unknown)]
@@ -72,7 +74,7 @@ def change_cell(row: Row) -> html.Span:
     return html.Span(change(row["change"]), className="better" if share < 0 else "worse" if share else "")
 
 
-def _next(progress: Progress) -> html.Div:
+def _next(progress: LoopState) -> html.Div:
     number = len(progress.rounds)
     if progress.next_step == "train":
         added = counted(int(progress.purchases.filter(round=number)["added"].sum()), "bought row")

@@ -1,4 +1,4 @@
-"""A database file that is held only while there is work."""
+"""A database file that is attached, and so locked, only while there is work."""
 
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from sqlslice.execution.session import StatementError
 _CATALOG = "sqlslice_dashboard_file"
 
 
-class BorrowedFile:
+class AttachedFile:
     """The file is attached to a database in memory and detached again.
 
     So `db` outlives each lock, and with it the binned rows and sums that make the next search quick. It
@@ -25,7 +25,7 @@ class BorrowedFile:
         self._held = False
         self._stamp: tuple[int, int] | None = None
         try:
-            self.take()
+            self.attach()
             self._inside = self._host.sibling()
             self._inside.run("execution/use", catalog=_CATALOG)
             self.db = Database(self._inside.connection, schema)
@@ -35,10 +35,10 @@ class BorrowedFile:
 
     @property
     def changed(self) -> bool:
-        """Whether someone else has written to the file since it was given back."""
-        return not self._held and self._stamp != self._look()
+        """Whether someone else has written to the file since it was detached."""
+        return not self._held and self._stamp != self._file_stamp()
 
-    def take(self) -> None:
+    def attach(self) -> None:
         if self._held:
             return
         if not self.path.exists():
@@ -54,16 +54,16 @@ class BorrowedFile:
             ) from error
         self._held = True
 
-    def give_back(self) -> None:
+    def detach(self) -> None:
         if self._held:
             self._host.run("dashboard/detach", catalog=_CATALOG)
-            self._stamp, self._held = self._look(), False
+            self._stamp, self._held = self._file_stamp(), False
 
     def close(self) -> None:
         self.db.close()
         self._host.connection.close()
 
-    def _look(self) -> tuple[int, int] | None:
+    def _file_stamp(self) -> tuple[int, int] | None:
         try:
             status = self.path.stat()
         except OSError:

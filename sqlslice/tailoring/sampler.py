@@ -1,6 +1,6 @@
-"""A source's rows in seeded random order, looked up a stretch at a time.
+"""Samples a source without replacement: its rows in seeded random order, loaded one window at a time.
 
-The values stay in DuckDB. Python holds only the keys of the stretches so far, and the quotas they match.
+The values stay in DuckDB. Python holds only the keys of the loaded rows, and the quotas that they match.
 """
 
 import hashlib
@@ -8,18 +8,18 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from sqlslice.tailoring.feed import Feed, as_flags
-from sqlslice.tailoring.source import blamed_on
+from sqlslice.tailoring.open_source import OpenSource, as_flags
+from sqlslice.tailoring.source import errors_naming
 
 KEYS = ("content", "id", "hint")
 PLACES = 2**64
-# Each stretch costs one pass over the source, so it is taken with room to spare.
+# Each window costs one pass over the source, so it is taken with room to spare.
 LOOKAHEAD = 4.4
 LEAST_ROWS = 2048
 LEAST_SHARE = 1 / 32
 
 
-class Register:
+class SeenRows:
     """Gives equal content one slot, whichever source offers it, and marks the slots that are paid for."""
 
     def __init__(self) -> None:
@@ -43,37 +43,37 @@ class Register:
         return slots
 
 
-class Shelf:
-    """Rows are asked for by `lane`: one of the feed's, that is all rows or those of one quota."""
+class Sampler:
+    """Draws from one source. `filter_index` is a position in `OpenSource.filters`."""
 
-    def __init__(self, feed: Feed, seed: str, register: Register, cleanup: ExitStack) -> None:
-        self.feed = feed
-        self.stock = feed.stock.copy()
+    def __init__(self, opened: OpenSource, seed: str, seen: SeenRows, cleanup: ExitStack) -> None:
+        self.opened = opened
+        self.remaining = opened.remaining.copy()
         self.windows: list[str] = []
         self.has_copies = False
         self.keys = np.empty((0, len(KEYS)), np.uint64)
-        self.matches = np.empty((0, len(feed.quotas)), bool)
+        self.matches = np.empty((0, len(opened.quotas)), bool)
         self._slots = np.empty(0, np.int64)
-        self._register, self._cleanup = register, cleanup
-        self._salt = int.from_bytes(hashlib.sha256(f"{seed} {feed.name}".encode()).digest()[:8])
+        self._seen, self._cleanup = seen, cleanup
+        self._salt = int.from_bytes(hashlib.sha256(f"{seed} {opened.name}".encode()).digest()[:8])
         self._reached = 0
-        self._cursors = [0] * len(feed.lanes)
+        self._cursors = [0] * len(opened.filters)
 
-    def upcoming(self, lane: int, count: int) -> np.ndarray:
-        """The positions of the next unpaid rows; fewer than `count` only when the lane runs out."""
-        start, span = self._cursors[lane], count
+    def upcoming(self, filter_index: int, count: int) -> np.ndarray:
+        """The positions of the next unpaid rows; fewer than `count` only when no more pass the filter."""
+        start, span = self._cursors[filter_index], count
         while True:
-            found = self._unpaid(lane, start, start + span)
+            found = self._unpaid(filter_index, start, start + span)
             if len(found) < count and start + span < len(self._slots):
                 span *= 4
             elif len(found) >= count or not self._extend(count):
-                self._cursors[lane] = found[0] if len(found) else len(self._slots)
+                self._cursors[filter_index] = found[0] if len(found) else len(self._slots)
                 return found[:count]
 
-    def holds(self, lane: int, quotas: np.ndarray, count: int) -> bool:
-        """Whether any row for these quotas is left, which copies can make the stock claim wrongly."""
+    def holds(self, filter_index: int, quotas: np.ndarray, count: int) -> bool:
+        """Whether an unpaid row matches one of these quotas. Duplicates can make `remaining` too high."""
         while True:
-            found = self.upcoming(lane, count)
+            found = self.upcoming(filter_index, count)
             if self.matches[found][:, quotas].any():
                 return True
             if len(found) < count:
@@ -82,19 +82,19 @@ class Shelf:
             count *= 4
 
     def take(self, positions: np.ndarray) -> None:
-        self._register.paid[self._slots[positions]] = True
-        self.stock = np.maximum(self.stock - self.feed.tally(self.matches[positions]), 0)
+        self._seen.paid[self._slots[positions]] = True
+        self.remaining = np.maximum(self.remaining - self.opened.count_by_filter(self.matches[positions]), 0)
 
-    def _unpaid(self, lane: int, start: int, stop: int) -> np.ndarray:
-        wanted = ~self._register.paid[self._slots[start:stop]]
-        if (quota := self.feed.lanes[lane]) is not None:
+    def _unpaid(self, filter_index: int, start: int, stop: int) -> np.ndarray:
+        wanted = ~self._seen.paid[self._slots[start:stop]]
+        if (quota := self.opened.filters[filter_index]) is not None:
             wanted &= self.matches[start:stop, quota]
         return start + np.flatnonzero(wanted)
 
     def _extend(self, count: int) -> bool:
         if self._reached == PLACES:
             return False
-        share = max(max(count * LOOKAHEAD, LEAST_ROWS) / max(self.feed.size, 1), LEAST_SHARE)
+        share = max(max(count * LOOKAHEAD, LEAST_ROWS) / max(self.opened.size, 1), LEAST_SHARE)
         first = self._reached
         self._reached = min(first + max(int(share * PLACES), 2 * first), PLACES)
         self._load(first, self._reached - 1)
@@ -103,12 +103,12 @@ class Shelf:
         return True
 
     def _load(self, first: int, last: int) -> None:
-        feed = self.feed
-        values = {"feed": feed, "quotas": feed.quotas, "columns": feed.columns, "salt": self._salt}
-        with blamed_on(feed.source, feed.name):
-            window = feed.session.temporary("tailoring/window", first=first, last=last, **values)
+        opened = self.opened
+        values = {"opened": opened, "quotas": opened.quotas, "columns": opened.columns, "salt": self._salt}
+        with errors_naming(opened.source, opened.name):
+            window = opened.session.temporary("tailoring/window", first=first, last=last, **values)
             self.windows.append(self._cleanup.enter_context(window))
-        listed = feed.session.arrow("tailoring/window_order", window=self.windows[-1], quotas=feed.quotas)
+        listed = opened.session.arrow("tailoring/window_order", window=self.windows[-1], quotas=opened.quotas)
         keys = np.column_stack([listed[f"sqlslice_{key}"].to_numpy() for key in KEYS])
         contents, ids, _ = keys.T
         original = np.ones(len(ids), bool)  # copies share a place, so they are neighbours
@@ -116,7 +116,7 @@ class Shelf:
         self.has_copies |= not original.all()
         self.keys = np.concatenate([self.keys, keys[original]])
         self.matches = np.concatenate([self.matches, as_flags(listed.columns[len(KEYS) :])[original]])
-        self._slots = np.concatenate([self._slots, self._register.slots(contents[original])])
+        self._slots = np.concatenate([self._slots, self._seen.slots(contents[original])])
 
     def _recount(self) -> None:
-        self.stock = self.feed.tally(self.matches[~self._register.paid[self._slots]])
+        self.remaining = self.opened.count_by_filter(self.matches[~self._seen.paid[self._slots]])

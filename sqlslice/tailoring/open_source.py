@@ -21,12 +21,12 @@ from sqlslice.tailoring.columns import (
     shared_names,
     spelling,
 )
-from sqlslice.tailoring.source import Source, blamed_on
+from sqlslice.tailoring.source import Source, errors_naming
 
 
 @dataclass(frozen=True)
-class History:
-    """What earlier purchases settled."""
+class PastPurchases:
+    """What earlier purchases fix for later ones: the paid rows, the columns and what identifies a row."""
 
     draws: int = 0
     paid: str | None = None  # the table of rows that are paid for
@@ -35,15 +35,15 @@ class History:
 
 
 @dataclass
-class Feed:
-    """An open source. A lane is a way to ask it: for any row (None), or for the rows of one quota."""
+class OpenSource:
+    """A source that has been opened as a DuckDB relation."""
 
     session: Session
     source: Source
     name: str
     relation: str
     columns: Types  # what it delivers
-    identity: Types  # what a row's content is
+    identity: Types  # the columns whose values identify a row
     quotas: list[str]
     paid: str | None
     exact: bool  # count without copies, which is slower
@@ -59,47 +59,48 @@ class Feed:
         return self.source.filterable
 
     @cached_property
-    def lanes(self) -> list[int | None]:
+    def filters(self) -> list[int | None]:
+        """The ways to ask for rows: the index of a quota to filter by, or None for no filter."""
         return list(range(len(self.quotas))) if self.filterable else [None]
 
     @cached_property
-    def survey(self) -> tuple[np.ndarray, np.ndarray]:
-        """The combinations of quotas that rows match, and the rows of each."""
+    def match_counts(self) -> tuple[np.ndarray, np.ndarray]:
+        """Flags of shape (combinations, quotas) for the quotas that rows match, and each one's row count."""
         progress.report(f"Counting the rows of {self.name}")
-        with blamed_on(self.source, self.name):
-            counted = self.session.arrow("tailoring/survey", feed=self, quotas=self.quotas)
+        with errors_naming(self.source, self.name):
+            counted = self.session.arrow("tailoring/match_counts", opened=self, quotas=self.quotas)
         return as_flags(counted.columns[1:]), counted[0].to_numpy()
 
     @property
-    def stock(self) -> np.ndarray:
-        return self.tally(*self.survey)
+    def remaining(self) -> np.ndarray:
+        return self.count_by_filter(*self.match_counts)
 
     @property
     def size(self) -> int:
         """The rows that can be drawn."""
-        matches, sizes = self.survey
+        matches, sizes = self.match_counts
         return int((sizes[matches.any(axis=1)] if self.filterable else sizes).sum())
 
-    def tally(self, matches: np.ndarray, sizes: np.ndarray | None = None) -> np.ndarray:
-        """For each lane, the rows that match each quota, and then all its rows."""
+    def count_by_filter(self, matches: np.ndarray, sizes: np.ndarray | None = None) -> np.ndarray:
+        """Shape (filters, quotas + 1): the rows that pass a filter and match a quota, then all that pass."""
         sizes = np.ones(len(matches)) if sizes is None else sizes.astype(float)
-        in_lane = matches.T * sizes if self.filterable else sizes[None, :]
-        return np.column_stack([in_lane @ matches, in_lane.sum(axis=1)])
+        passing = matches.T * sizes if self.filterable else sizes[None, :]
+        return np.column_stack([passing @ matches, passing.sum(axis=1)])
 
 
 def as_flags(columns: Sequence[pa.ChunkedArray]) -> np.ndarray:
     return np.column_stack([column.to_numpy() for column in columns]).astype(bool, copy=False)
 
 
-class Opener:
+class SourceOpener:
     """Opens all sources before any is drawn from, so that a broken one costs nothing."""
 
-    def __init__(self, session: Session, history: History, cleanup: ExitStack) -> None:
+    def __init__(self, session: Session, history: PastPurchases, cleanup: ExitStack) -> None:
         self._session, self._history, self._cleanup = session, history, cleanup
 
-    def feeds(
+    def open_all(
         self, sources: Sequence[Source], quotas: list[str], columns: Columns, exact: bool
-    ) -> list[Feed]:
+    ) -> list[OpenSource]:
         named = _by_name(sources)
         required = required_types(columns, self._history.columns)
         known = {name: kind for name, kind in (required or {}).items() if kind}
@@ -107,12 +108,13 @@ class Opener:
         found = [extract.types for extract in extracts.values()]
         names = list(required or shared_names(found, [source.id for source in sources]))
         for name, source in named.items():
-            with blamed_on(source, name):
+            with errors_naming(source, name):
                 needed = [*names, *filter(None, [source.id]), *self._identity(source)]
                 check_columns(extracts[name].types, needed, needed if columns is None else None)
         types = {name: known.get(name) or str(common_type(self._session, name, found)) for name in names}
         return [
-            self._feed(source, name, extracts[name], types, quotas, exact) for name, source in named.items()
+            self._conformed(source, name, extracts[name], types, quotas, exact)
+            for name, source in named.items()
         ]
 
     def _identity(self, source: Source) -> Types:
@@ -122,17 +124,17 @@ class Opener:
         progress.report(f"Opening {name}")
         types = {**self._identity(source), **types}
         named = [*types, *filter(None, [source.id])]
-        with blamed_on(source, name):
+        with errors_naming(source, name):
             opened = open_data(self._session, source.data, source.options, named=named, types=types or None)
             return self._cleanup.enter_context(opened)
 
-    def _feed(
+    def _conformed(
         self, source: Source, name: str, extract: Extract, types: Types, quotas: list[str], exact: bool
-    ) -> Feed:
+    ) -> OpenSource:
         if not types.items() <= extract.types.items():
             extract = self._open(source, name, types)
         relation = extract.relation
-        with blamed_on(source, name):
+        with errors_naming(source, name):
             self._check_quotas(relation, quotas)
             if extract.costly:
                 relation = self._cleanup.enter_context(
@@ -146,7 +148,7 @@ class Opener:
                 "so it cannot tell which rows are paid for. Leave the id out."
             )
         paid, notes = self._history.paid, [f"{name}: {note}" for note in extract.notes]
-        return Feed(self._session, source, name, relation, types, identity, quotas, paid, exact, notes)
+        return OpenSource(self._session, source, name, relation, types, identity, quotas, paid, exact, notes)
 
     def _check_quotas(self, relation: str, quotas: list[str]) -> None:
         for quota in quotas:

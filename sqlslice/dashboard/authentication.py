@@ -1,4 +1,4 @@
-"""Lets only the dashboard's own page in, since a click spends money."""
+"""Checks each request's host, origin and access token, since a click spends money."""
 
 import hashlib
 import hmac
@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from flask import Flask, Response, request
 
-from sqlslice.errors import OptionError
+from sqlslice.errors import OptionError, option, option_name
 
 MIN_TOKEN_LENGTH = 16
 _HEADERS = {"X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY", "Referrer-Policy": "same-origin"}
@@ -24,14 +24,15 @@ def is_loopback(host: str | None) -> bool:
 def check_access(host: str, token: str | None) -> None:
     if token is None and not is_loopback(host):
         raise OptionError(
-            f"host is {host!r}, which other machines can reach, and a click spends money. Set an access "
-            "token in SQLSLICE_TOKEN, or leave host at 127.0.0.1."
+            f"{option_name('host')} is {host!r}, which other machines can reach, and a click spends money. "
+            f"Give an access token with {option('token')} or SQLSLICE_TOKEN, "
+            f"or use {option('host', '127.0.0.1')}."
         )
     if token is not None and len(token) < MIN_TOKEN_LENGTH:
         raise OptionError(f"The access token is too short; expected at least {MIN_TOKEN_LENGTH} characters.")
 
 
-def guard(server: Flask, host: str, token: str | None, script_hashes: Sequence[str]) -> None:
+def protect(server: Flask, host: str, token: str | None, script_hashes: Sequence[str]) -> None:
     policy = (
         f"default-src 'self'; script-src 'self' {' '.join(script_hashes)}; style-src 'self' 'unsafe-inline'; "
         "img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'"

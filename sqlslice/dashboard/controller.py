@@ -6,8 +6,8 @@ from dataclasses import replace
 from threading import Event
 from typing import Any
 
-from sqlslice.dashboard.borrowed import BorrowedFile
-from sqlslice.dashboard.snapshot import Search, Snapshot, basis_of, read_database, read_loop
+from sqlslice.dashboard.attached_file import AttachedFile
+from sqlslice.dashboard.snapshot import Search, Snapshot, etag_of, read_database, read_loop
 from sqlslice.dashboard.worker import Worker
 from sqlslice.errors import OptionError
 from sqlslice.loop import Loop, Task
@@ -15,18 +15,18 @@ from sqlslice.loop import Loop, Task
 CONTROLS = ("alpha", "k", "max_level", "min_support")
 
 
-class Desk:
-    """Any sqlslice database."""
+class Controller:
+    """The actions on any sqlslice database."""
 
-    def __init__(self, file: BorrowedFile) -> None:
+    def __init__(self, file: AttachedFile) -> None:
         self.file = file
         self.snapshot = self._read()
         self.is_stale = False  # all but the search
-        file.give_back()
+        file.detach()
         self.worker = Worker(file)
         self._missed = False  # a reading is due, or has failed
 
-    def catch_up(self) -> Event | None:
+    def reload(self) -> Event | None:
         """Read what another program has written."""
         if not (self.file.changed or self._missed):
             return None
@@ -34,7 +34,7 @@ class Desk:
         return self._do("Reading the database", lambda: None)
 
     def search(self, controls: dict[str, Any]) -> Event:
-        """An empty control takes its default. The list comes first, and `settle` reads the rest."""
+        """An empty control takes its default. The list comes first, and `refresh` reads the rest."""
 
         def work() -> None:
             others = {name: value for name, value in self._options().items() if name not in CONTROLS}
@@ -43,12 +43,12 @@ class Desk:
 
         return self.worker.submit("Finding slices", work)
 
-    def settle(self) -> Event | None:
-        """Read what a search has left stale."""
+    def refresh(self) -> Event | None:
+        """Refresh the rest of the snapshot after a search, which updates only the list."""
         if not self.is_stale:
             return None
         self.is_stale, self._missed = False, True
-        return self.worker.submit(None, self._publish, asked=False)
+        return self.worker.submit(None, self._take_snapshot, asked=False)
 
     def close(self) -> None:
         self.worker.stop()
@@ -59,11 +59,11 @@ class Desk:
             try:
                 step()
             finally:
-                self._publish()
+                self._take_snapshot()
 
         return self.worker.submit(title, work, asked)
 
-    def _publish(self) -> None:
+    def _take_snapshot(self) -> None:
         self.snapshot, self._missed = self._read(), False
 
     def _read(self) -> Snapshot:
@@ -76,13 +76,13 @@ class Desk:
         return Search(self.file.db.find(**options), options)
 
 
-class LoopDesk(Desk):
-    """A task and its database."""
+class LoopController(Controller):
+    """The actions on a loop: those on its database, and training and buying."""
 
-    def __init__(self, file: BorrowedFile, task: Task, **model: Any) -> None:
+    def __init__(self, file: AttachedFile, task: Task, **model: Any) -> None:
         self.loop = Loop(task, file.db, **model)
         with file.db.writing():
-            file.db.session.run("dashboard/create_memos")
+            file.db.session.run("dashboard/create_cache")
         self._previewed: str | None = None
         super().__init__(file)
 
@@ -100,15 +100,15 @@ class LoopDesk(Desk):
     def preview(self, again: bool = False) -> Event | None:
         """Unless asked `again`, once for each purchase on offer, so that a broken source is left alone."""
         progress = self.snapshot.progress
-        if self.is_stale or not progress or progress.next_step != "buy" or "preview" in progress.memos:
+        if self.is_stale or not progress or progress.next_step != "buy" or "preview" in progress.cache:
             return None
-        if self._previewed == progress.basis and not again:
+        if self._previewed == progress.etag and not again:
             return None
-        self._previewed = progress.basis
+        self._previewed = progress.etag
 
         def step() -> None:
             seen = self.loop.preview()
-            self._remember(
+            self._write_cache(
                 "preview", {"shares": seen.shares.to_dicts(), "cost": seen.cost, "unmet": seen.unmet}
             )
 
@@ -116,16 +116,16 @@ class LoopDesk(Desk):
 
     def simulate(self, strategies: list[str]) -> Event:
         return self._do(
-            "Comparing", lambda: self._remember("simulation", self.loop.simulate(strategies).to_dicts())
+            "Comparing", lambda: self._write_cache("simulation", self.loop.simulate(strategies).to_dicts())
         )
 
-    def buy(self, basis: str, strategy: str) -> Event:
-        """Only the purchase that the page showed, and only once."""
+    def buy(self, etag: str, strategy: str) -> Event:
+        """Buy once, and only if the round, quotas and prices still have the ETag that the page showed."""
 
         def step() -> None:
             if self.loop.next_step == "train":
                 return
-            if basis != basis_of(self.loop):
+            if etag != etag_of(self.loop):
                 raise OptionError(
                     "The round or its quotas have changed since this page was drawn, so nothing was bought. "
                     "Check the new figures, and buy again."
@@ -136,10 +136,10 @@ class LoopDesk(Desk):
 
         return self._do("Buying", step)
 
-    def _remember(self, name: str, value: object) -> None:
+    def _write_cache(self, name: str, value: object) -> None:
         with self.loop.db.writing():
-            values = {"name": name, "basis": basis_of(self.loop), "value": json.dumps(value)}
-            self.loop.db.session.run("dashboard/remember", **values)
+            values = {"name": name, "etag": etag_of(self.loop), "value": json.dumps(value)}
+            self.loop.db.session.run("dashboard/write_cache", **values)
 
     def _read(self) -> Snapshot:
         return read_loop(self.loop)
