@@ -8,7 +8,7 @@
 
 {% macro is_missing(value) -%}
     lower({{ value }}) IN (
-        'na', 'n/a', 'n.a.', '#n/a', '<na>', 'nan', '-nan', 'nat', 'null', '(null)', 'none', '\n', '?', '-', '.', '–', '—',
+        'na', 'n/a', 'n.a.', '#n/a', '<na>', 'nan', '-nan', 'nat', 'null', '(null)', 'none', '\n', '\\n', '?', '-', '.', '–', '—',
         '#div/0!', '#value!', '#ref!', '#num!', '#name?', '#null!'
     )
 {%- endmacro %}
@@ -46,13 +46,16 @@
         {{ value }}, '−{{ mark }}{{ "." if mark == "," else "," }} ''’' || chr(160) || chr(8239), '-.') END
 {%- endmacro %}
 
+{# A time of day, and then its offset from UTC. #}
+{% set zone = "'(:\\d\\d(?:\\.\\d+)?(?: [AP]M)?) ?(Z|UTC|[-+](?:0\\d|1[0-4])(?::?[0-5]\\d)?)$'" %}
+
 {# The two-digit year comes first, as %Y would read 24 as the year 24. #}
 {% macro as_timestamp(value, order) -%}
     {%- set dates = {
         "dmy": ["%d %m %y", "%d %m %Y"], "mdy": ["%m %d %y", "%m %d %Y"], "ymd": ["%y %m %d"], "year": ["%Y %m %d"],
         "named": ["%d %b %y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d%b%Y", "%Y %b %d"],
     }[order] -%}
-    try_strptime(regexp_replace({{ value }}, '[-/., ]+', ' ', 'g'), [
+    try_strptime(regexp_replace(regexp_replace({{ value }}, {{ zone }}, '\1'), '[-/., ]+|\BT(\d)', ' \1', 'g'), [
     {%- for date in dates -%}
         {%- for time in ["", " %H:%M", " %H:%M:%S", " %H:%M:%S %f", " %I:%M %p", " %I:%M:%S %p"] -%}
             '{{ date }}{{ time }}',
@@ -62,7 +65,8 @@
 {%- endmacro %}
 
 {% macro as_date(value, order, type) -%}
-    CASE WHEN regexp_matches({{ value }}, '^\d{4}[-/.]\d')
-            THEN coalesce(TRY_CAST({{ value }} AS {{ type }}), {{ as_timestamp(value, "year") }}::{{ type }})
-         ELSE coalesce({{ as_timestamp(value, order) }}, {{ as_timestamp(value, "named") }})::{{ type }} END
+    (CASE WHEN regexp_matches({{ value }}, '^\d{4}[-/.]\d') THEN coalesce(
+            TRY_CAST(regexp_replace({{ value }}, {{ zone }}, '\1') AS TIMESTAMP), {{ as_timestamp(value, "year") }})
+         ELSE coalesce({{ as_timestamp(value, order) }}, {{ as_timestamp(value, "named") }}) END
+    {%- if type.endswith("ZONE") %} || replace(regexp_extract({{ value }}, {{ zone }}, 2), 'UTC', 'Z'){% endif %})::{{ type }}
 {%- endmacro %}

@@ -1,7 +1,7 @@
 -- Turns text into values. Every value was checked, so only the marks for a missing one fail a cast.
 {% from "readers/text_macros.sql" import trimmed, is_missing, as_number, as_date %}
 {% macro typed(cell, reading) %}
-    {% if reading.method == "text" %} {{ trimmed(cell) }}
+    {% if reading.method == "text" %} CASE WHEN {{ cell }} <> '\N' AND {{ cell }} <> '\\N' THEN {{ trimmed(cell) }} END
     {% elif reading.method == "plain" %} TRY_CAST({{ cell }} AS {{ reading.kind }})
     {% else %}
     CASE WHEN NOT {{ is_missing(trimmed(cell)) }} THEN

@@ -3,7 +3,6 @@
 import atexit
 import gc
 import os
-import re
 import sys
 from collections.abc import Sequence
 
@@ -97,10 +96,15 @@ def _discard_unwritten_output() -> None:
 
 
 def _without_passwords(message: str, arguments: Sequence[str]) -> str:
-    """A URL in the wrong place is quoted back as typed, or as a path. Spark's has its token after a `;`."""
-    for url in (found[0] for argument in arguments if (found := re.search(r"://.*", argument, re.DOTALL))):
+    """An address in the wrong place is quoted back as typed, or as a path."""
+    for argument in (argument for argument in arguments if "://" in argument or "=" in argument):
         from sqlslice.readers import without_password
 
-        for spelling in (url, repr(url)[1:-1], url.replace("//", "/")):
-            message = message.replace(spelling, without_password(url).partition(";")[0])
+        address = argument.partition("=")[2] if argument.startswith("--") else argument
+        # Spark's address has its token after a semicolon.
+        public = without_password(address.partition(";")[0] if address.startswith("sc:") else address)
+        for spelling in (
+            (address, repr(address)[1:-1], address.replace("//", "/")) if public != address else ()
+        ):
+            message = message.replace(spelling, public)
     return message

@@ -5,33 +5,32 @@ from pathlib import Path
 
 import duckdb
 
-from sqlslice.errors import DatabaseError, DataError, OptionError, suggest
+from sqlslice.errors import DatabaseError, DataError, OptionError, option, suggest
 from sqlslice.execution.session import Session, StatementError, translated
 from sqlslice.execution.templates import identifier
 from sqlslice.readers.frames import read_relation
 from sqlslice.readers.options import ReadOptions
-from sqlslice.readers.source import DATABASE_SUFFIXES, Request, Source, check_names, reading
+from sqlslice.readers.source import DATABASE_SUFFIXES, File, Request, Source, check_names, reading
 
 _ADVICE = "Check the table or query."
 
 
 def read_own(request: Request) -> Source:
-    name = _name(request.options)
-    with reading(name, _ADVICE):
+    with reading(name := request.options.selection, _ADVICE):
         relation, stored = _select(request.session, request.options)
-        source = request.describe(name, relation, costly=not stored)
-    check_names(source.types, name)
-    return source
+        source = request.describe(name, relation)
+    check_names(list(source.types), name)
+    return replace(source, costly=not stored, relation=request.subquery("readers/uncollated", source=source))
 
 
-def read_file(request: Request, path: Path) -> Source:
+def read_file(request: Request, file: File) -> Source:
     """Copy the rows through a connection of their own: an attachment could not end inside a transaction."""
-    with (other := _connect(request.session, path)).connection:
-        if not request.options.selects:
+    with (other := _connect(request.session, file.path)).connection:
+        if not request.options.selection:
             listed = ", ".join(repr(table) for _, _, table, _ in other.rows("readers/tables")[:20]) or "none"
-            raise OptionError(f"{path} is a DuckDB database; give table or query. Its tables: {listed}.")
-        name = f"{_name(request.options)} in {path}"
-        with reading(name, _ADVICE):
+            advice = f"give {option('table')} or {option('query')}"
+            raise OptionError(f"{file} is a DuckDB database; {advice}. Its tables: {listed}.")
+        with reading(name := f"{request.options.selection} in {file}", _ADVICE):
             return read_relation(request, name, _relation(other, request.options))
 
 
@@ -46,12 +45,8 @@ def from_connection(
     private = [table for catalog, _, table, _ in user.rows("readers/tables") if catalog == "temp"]
     if not any(table.casefold() in text for table in private):
         return None, options
-    with reading(_name(options), _ADVICE):
+    with reading(options.selection, _ADVICE):
         return _relation(user, options), replace(options, table=None, query=None)
-
-
-def _name(options: ReadOptions) -> str:
-    return f"the table {options.table!r}" if options.table else "the query"
 
 
 def _relation(session: Session, options: ReadOptions) -> duckdb.DuckDBPyRelation:
@@ -63,17 +58,17 @@ def _relation(session: Session, options: ReadOptions) -> duckdb.DuckDBPyRelation
 def _select(session: Session, options: ReadOptions) -> tuple[str, bool]:
     """What stands in a FROM clause, and whether that is a stored table."""
     if options.table:
-        return _table(session, options.table)
+        return _table(session, options.table, options.table_parts)
     if options.query:
         return _query(session, options.query), False
     raise OptionError("No data was given; expected a path or a data frame, or else table or query.")
 
 
-def _table(session: Session, name: str) -> tuple[str, bool]:
+def _table(session: Session, name: str, parts: list[str]) -> tuple[str, bool]:
     tables = session.rows("readers/tables")
     for catalog, schema, table, stored in tables:
         spellings = (table, f"{schema}.{table}", f"{catalog}.{table}", f"{catalog}.{schema}.{table}")
-        if name.casefold() in map(str.casefold, spellings):
+        if {name.casefold(), ".".join(parts).casefold()} & set(map(str.casefold, spellings)):
             return ".".join(map(identifier, (catalog, schema, table))), stored
     advice = suggest(name, [table for _, _, table, _ in tables]) if tables else "The database has no tables."
     raise DataError(f"There is no table {name!r}. {advice}")
@@ -83,7 +78,7 @@ def _query(session: Session, query: str) -> str:
     with translated("readers/query"):
         statements = session.connection.extract_statements(query)
         if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
-            raise OptionError("query is not a single SELECT statement; give one that only reads.")
+            raise OptionError(f"{option('query')} takes a single SELECT statement; give one that only reads.")
         # As a subquery, its duplicate columns would be renamed.
         check_names(session.connection.sql(query).columns, "the query")
     encoded = query.encode()

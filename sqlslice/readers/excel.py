@@ -1,31 +1,28 @@
 """Reads one sheet of a workbook."""
 
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from sqlslice.errors import DataError, OptionError, require, suggest
+from sqlslice.errors import DataError, OptionError, option, require, suggest
 from sqlslice.readers.header import HEAD_ROWS, column_names, filled, find_header, matches
-from sqlslice.readers.source import Request, Source
+from sqlslice.readers.source import File, Request, Source
 
 
-def read_excel(request: Request, path: Path) -> Source:
+def read_file(request: Request, file: File) -> Source:
     fastexcel = require("fastexcel", "excel")
     try:
-        book = fastexcel.read_excel(path)
-        sheet, rows = _choose_sheet(request, path, book)
-        name = f"{path} (sheet {sheet!r})"
+        book = fastexcel.read_excel(file.path)
+        sheet, rows = _choose_sheet(request, file, book)
+        name = f"{file} (sheet {sheet!r})"
         header = _header(request, name, rows)
         names = column_names(request, rows, header, name, f"row {header + 1}")
         cells = book.load_sheet(sheet, header_row=None, skip_rows=header + 1, schema_sample_rows=None)
         columns = cells.to_arrow().columns
     except fastexcel.FastExcelError as error:
         reason = str(error).splitlines()[0]
-        raise DataError(
-            f"Cannot read {path}: {reason}. Check that it is a complete Excel workbook."
-        ) from error
+        raise DataError(f"Cannot read {file}: {reason}. Check that it is a complete workbook.") from error
     source = request.view(name, _table(names, columns, rows[header:]))
     source.untyped = [column for column, kind in source.types.items() if kind == "VARCHAR"]
     source.padded = True
@@ -38,25 +35,25 @@ def _head(request: Request, book: Any, sheet: str) -> list[list[str]]:
     return [[cell or "" for cell in row.values()] for row in head.to_pylist()]
 
 
-def _choose_sheet(request: Request, path: Path, book: Any) -> tuple[str, list[list[str]]]:
+def _choose_sheet(request: Request, file: File, book: Any) -> tuple[str, list[list[str]]]:
     """The sheet that was asked for, or else the only one with data, or with the expected columns."""
     candidates: list[str] = book.sheet_names
     if wanted := request.options.sheet:
         numbered = {str(number): sheet for number, sheet in enumerate(book.sheet_names, 1)}
         sheet = (numbered | {sheet.casefold(): sheet for sheet in book.sheet_names}).get(wanted.casefold())
         if sheet is None:
-            raise OptionError(f"{path} has no sheet {wanted!r}. {suggest(wanted, book.sheet_names)}")
+            raise OptionError(f"{file} has no sheet {wanted!r}. {suggest(wanted, book.sheet_names)}")
         candidates = [sheet]
     heads = {name: rows for name in candidates if any(map(filled, rows := _head(request, book, name)))}
     if not heads:
-        raise DataError(f"{path} is empty{f' on the sheet {wanted!r}' if wanted else ''}; expected a table.")
+        raise DataError(f"{file} is empty{f' on the sheet {wanted!r}' if wanted else ''}; expected a table.")
     scores = {name: max(matches(row, request.spellings) for row in rows) for name, rows in heads.items()}
     best = [name for name, score in scores.items() if score == max(scores.values())]
     best = [name for name in best if name.casefold() == (request.fallback.sheet or "").casefold()] or best
     if len(best) > 1:
-        raise DataError(f"{path} has data on the sheets {', '.join(map(repr, best))}. Choose one with sheet.")
+        raise DataError(f"{file} has data on the sheets {str(best)[1:-1]}. Choose with {option('sheet')}.")
     if len(heads) > 1:
-        request.notes.append(f"Read the sheet {best[0]!r} of {path}, which has the named columns.")
+        request.notes.append(f"Read the sheet {best[0]!r} of {file}, which has the named columns.")
     return best[0], heads[best[0]]
 
 
@@ -64,7 +61,7 @@ def _header(request: Request, name: str, rows: list[list[str]]) -> int:
     if (line := request.options.header_line) is None:
         return find_header(rows, request.spellings)
     if not any(map(filled, rows[line - 1 : line])):
-        raise OptionError(f"header_line is {line}, but {name} has no header in that row.")
+        raise OptionError(f"{option('header_line', line)} was given, but {name} has no header in that row.")
     return line - 1
 
 
@@ -72,13 +69,9 @@ def _table(names: list[str], columns: list[pa.Array], head: list[list[str]]) -> 
     """Columns with neither a header nor a value are only margins."""
     names = [*names, *(f"column{number + 1}" for number in range(len(names), len(columns)))]
     columns = columns or [pa.nulls(0)] * len(names)
-    return pa.table(
-        {
-            name: _narrow(column)
-            for name, title, column in zip(names, head[0], columns, strict=True)
-            if title.strip() or column.null_count < len(column)
-        }
-    )
+    found = zip(names, head[0], columns, strict=True)
+    kept = {name: cells for name, title, cells in found if title.strip() or cells.null_count < len(cells)}
+    return pa.table({name: _narrow(cells) for name, cells in kept.items()})
 
 
 def _narrow(column: pa.Array) -> pa.Array:

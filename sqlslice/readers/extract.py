@@ -2,15 +2,19 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field, replace
 
-from sqlslice.errors import OptionError
+from sqlslice.errors import OptionError, option_name
 from sqlslice.execution.session import Session, StatementError
-from sqlslice.readers import databases, files, frames, postgres
+from sqlslice.readers import databases, delta, files, frames, postgres
+from sqlslice.readers.addresses import is_postgres
 from sqlslice.readers.conform import NUMBERS, conform, family
+from sqlslice.readers.listing import list_files
 from sqlslice.readers.options import ReadOptions
 from sqlslice.readers.source import Request, Source, reading
+
+_CONVENTIONS = ("sheet", "separator", "encoding", "decimal", "date_order")
 
 
 @dataclass(frozen=True)
@@ -45,39 +49,41 @@ def open_data(
     with ExitStack() as stack:
         options, fallback = options or ReadOptions(), fallback or ReadOptions()
         request = Request(session, stack, options, fallback, named, types or {})
-        source, settled = _read(request, data)
-        source = conform(request, source)
+        source = conform(request, _read(request, data))
+        given = {name: value for name, value in vars(options).items() if value and name in _CONVENTIONS}
+        settled = replace(request.fallback, **given)
         yield Extract(source.relation, source.types, request.notes, source.costly, settled, source.part_rows)
 
 
-def _read(request: Request, data: object) -> tuple[Source, ReadOptions]:
+def _read(request: Request, data: object) -> Source:
     if data is None:
         return _typed(request, databases.read_own(request))
     if not isinstance(data, str | os.PathLike):
         _refuse_selection(request, f"a {type(data).__name__}")
         return _typed(request, frames.read_frame(request, data))
-    location = os.fsdecode(data)
-    if postgres.is_postgres(location):
-        return _typed(request, postgres.read_postgres(request, location))
-    found = files.find_files(location, database=request.options.selects)
-    if found.format == "duckdb":
-        return _typed(request, databases.read_file(request, found.paths[0]))
-    _refuse_selection(request, location)
-    with reading(location, f"Check that it is a complete {found.format} file."):
-        try:
-            return _typed(request, files.read_files(request, found))
-        except StatementError:
-            if found.format != "CSV":
-                raise
-        # Clean files are read in place. One that DuckDB stumbled over is now checked line by line.
-        request.notes.clear()
-        return _typed(request, files.read_files(request, found, careful=True))
+    address = os.fsdecode(data)
+    if is_postgres(address) and not os.path.exists(address):  # noqa: PTH110
+        return _typed(request, postgres.read_postgres(request, address))
+    listing = list_files(address)
+    found = [] if listing.is_delta else files.find_files(request, listing)
+    if found and found[0].format == "DuckDB":
+        return _typed(request, databases.read_file(request, found[0]))
+    _refuse_selection(request, listing.name)
+    if listing.is_delta:
+        return _typed(request, delta.read_delta(request, listing))
+    with reading(listing.name, f"Check that it is a complete {found[0].format} file."):
+        notes = list(request.notes)
+        # Clean CSV files are read in place. One that DuckDB stumbles over is then checked line by line.
+        with suppress(StatementError) if found[0].format == "CSV" else nullcontext():
+            return _typed(request, files.read_files(request, listing.name, found))
+        request.notes, request.check_lines = notes, True
+        return _typed(request, files.read_files(request, listing.name, found))
 
 
-def _typed(request: Request, source: Source) -> tuple[Source, ReadOptions]:
+def _typed(request: Request, source: Source) -> Source:
     columns = [name for name in source.types if _needs_type(request, source, name)]
     if not columns and not source.padded:
-        return source, request.settled()
+        return source
     from sqlslice.readers.inference import infer_types  # typed formats do without it
 
     source.is_list = len(source.types) == 1 and request.spelling(*source.types) in request.named
@@ -91,8 +97,6 @@ def _needs_type(request: Request, source: Source, name: str) -> bool:
 
 
 def _refuse_selection(request: Request, what: str) -> None:
-    if request.options.selects:
-        raise OptionError(
-            f"table and query select from a DuckDB file or a PostgreSQL URL, but the data is {what}. "
-            "Leave them out."
-        )
+    if request.options.selection:
+        both = f"{option_name('table')} and {option_name('query')}"
+        raise OptionError(f"{both} select from DuckDB or PostgreSQL, but the data is {what}. Leave them out.")

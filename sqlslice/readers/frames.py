@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from sqlslice.errors import DataError
 from sqlslice.execution.session import translated
-from sqlslice.readers.source import BATCH_ROWS, Request, Source, check_names, reading
+from sqlslice.readers.source import BATCH_ROWS, Request, Source, reading
 
 _NAME = "the data frame"
 
@@ -18,7 +18,7 @@ def read_frame(request: Request, data: Any) -> Source:
         if isinstance(data, duckdb.DuckDBPyRelation):
             return read_relation(request, "the relation", data)
         if (table := _in_memory(data)) is not None:
-            source = request.view(_NAME, _scannable(table))
+            source = request.view(_NAME, _scannable(request, table))
             source.part_rows = lambda: len(table) / parts if (parts := len(table.to_batches())) > 1 else 0
             return source
         if hasattr(data, "__arrow_c_stream__"):
@@ -36,10 +36,8 @@ def read_relation(request: Request, name: str, relation: duckdb.DuckDBPyRelation
 
 
 def _in_memory(data: Any) -> pa.Table | None:
-    if isinstance(data, pa.Table):
-        return data
-    if isinstance(data, pa.RecordBatch):
-        return pa.Table.from_batches([data])
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        return data if isinstance(data, pa.Table) else pa.Table.from_batches([data])
     # A library that is not loaded cannot have made the data.
     if (polars := sys.modules.get("polars")) and isinstance(data, polars.DataFrame | polars.LazyFrame):
         return _from_polars(polars, data)
@@ -56,15 +54,12 @@ def _from_polars(polars: Any, frame: Any) -> pa.Table:
         raise DataError(f"The lazy frame cannot be collected: {str(error).splitlines()[0]}") from error
     for name, kind in frame.schema.items():
         if kind == polars.Object:
-            frame = frame.with_columns(polars.Series(name, map(_text, frame[name]), polars.String))
+            texts = [None if value is None else str(value) for value in frame[name]]
+            frame = frame.with_columns(polars.Series(name, texts, polars.String))
         elif kind in (polars.Int128, polars.UInt128):  # Arrow has no such integers
             frame = frame.with_columns(frame[name].cast(polars.String).cast(polars.Decimal(38, 0)))
     # The newest level shares polars' strings instead of copying them.
     return frame.to_arrow(compat_level=polars.CompatLevel.newest())
-
-
-def _text(value: object) -> str | None:
-    return None if value is None else str(value)
 
 
 def _from_pandas(pandas: Any, frame: Any) -> pa.Table:
@@ -74,9 +69,8 @@ def _from_pandas(pandas: Any, frame: Any) -> pa.Table:
         if name is not None and name not in frame.columns
     ]
     columns = [*index, *frame.items()]
-    names = [str(name) for name, _ in columns]
-    check_names(names, _NAME)
-    return pa.Table.from_arrays([_from_series(pandas, series) for _, series in columns], names)
+    arrays = [_from_series(pandas, series) for _, series in columns]
+    return pa.Table.from_arrays(arrays, [str(name) for name, _ in columns])
 
 
 def _from_series(pandas: Any, series: Any) -> pa.Array:
@@ -96,8 +90,10 @@ def _from_series(pandas: Any, series: Any) -> pa.Array:
     return pa.array(series.astype(str).to_numpy(object), pa.large_string(), mask=series.isna().to_numpy())
 
 
-def _scannable(table: pa.Table) -> pa.Table:
+def _scannable(request: Request, table: pa.Table) -> pa.Table:
     """The table with types that DuckDB reads, in batches that its threads can share."""
+    if table.schema.pandas_metadata:
+        table = table.drop_columns(list(filter(request.is_unwanted_index, table.schema.names)))
     for position, kind in enumerate(table.schema.types):
         if pa.types.is_float16(kind) or pa.types.is_decimal256(kind):
             wider = table.column(position).cast(pa.float32() if pa.types.is_float16(kind) else pa.float64())

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from sqlslice.errors import DataError, counted
-from sqlslice.readers.source import Request, check_names, shown
+from sqlslice.errors import DataError, counted, option
+from sqlslice.readers.source import Request, shown
 
 HEAD_ROWS = 200
 
@@ -45,17 +45,16 @@ def column_names(request: Request, rows: Sequence[Row], position: int, where: st
         request.notes.append(
             f"The header of {where} is on {line}. Skipped {counted(len(titles), 'row')} above it, "
             f"starting with {shown(next(cell for cell in titles[0] if cell.strip()))}. "
-            "header_line sets another."
+            f"{option('header_line')} sets another."
         )
     names = [_tidy(cell) for cell in rows[position]]
     while names and not any(filled(row[len(names) - 1 : len(names)]) for row in rows[position:]):
         names.pop()
     names = [name or f"column{number}" for number, name in enumerate(names, 1)]
     try:
-        check_names(names, f"{line} of {where}")
+        return request.distinct_names(names, f"{line} of {where}")
     except DataError as error:
-        raise DataError(f"{error} If that is not the header, give header_line.") from None
-    return names
+        raise DataError(f"{error} If that is not the header, give {option('header_line')}.") from None
 
 
 def _tidy(cell: str) -> str:

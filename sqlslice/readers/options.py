@@ -1,11 +1,12 @@
 """The options that say what to read, and settle what a file leaves open."""
 
 import io
+import re
 from dataclasses import dataclass
 
-from sqlslice.errors import OptionError
+from sqlslice.errors import OptionError, option, option_name
 
-_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 _CHOICES = {"decimal": (".", ","), "date_order": ("dmy", "mdy", "ymd")}
 
 
@@ -26,35 +27,35 @@ class ReadOptions:
         if type(self.sheet) is int:
             object.__setattr__(self, "sheet", str(self.sheet))
         for name, value in vars(self).items():
-            if name != "header_line" and value is not None and not (isinstance(value, str) and value):
-                raise OptionError(f"{name} is {value!r}; expected text that is not empty.")
+            if value is not None and (expected := _expected(name, value)):
+                raise OptionError(f"{option_name(name)} is {value!r}; expected {expected}.")
         if self.table and self.query:
-            raise OptionError("Both table and query were given; give one of them.")
-        for name, choices in _CHOICES.items():
-            if (value := getattr(self, name)) not in (None, *choices):
-                raise OptionError(f"{name} is {value!r}; expected {' or '.join(map(repr, choices))}.")
-        if self.header_line is not None and (type(self.header_line) is not int or self.header_line < 1):
-            raise OptionError(f"header_line is {self.header_line!r}; expected a line number, from 1.")
+            raise OptionError(f"Both {option('table')} and {option('query')} were given; give one of them.")
         if self.separator:
-            object.__setattr__(self, "separator", _separator(self.separator))
-        if self.encoding:
-            _check_encoding(self.encoding)
+            object.__setattr__(self, "separator", _SEPARATORS.get(self.separator.lower(), self.separator))
 
     @property
-    def selects(self) -> bool:
-        """Whether the rows are a database's."""
-        return bool(self.table or self.query)
+    def selection(self) -> str:
+        """What is selected from a database, in words; empty for other data."""
+        return f"the table {self.table!r}" if self.table else "the query" if self.query else ""
+
+    @property
+    def table_parts(self) -> list[str]:
+        """The names between the dots of `table`, without their SQL quotes."""
+        parts = re.findall(r'"((?:[^"]|"")+)"|([^.]+)', self.table or "")
+        return [quoted.replace('""', '"') or bare for quoted, bare in parts]
 
 
-def _separator(given: str) -> str:
-    separator = _SEPARATOR_NAMES.get(given.lower(), given)
-    if len(separator) != 1 or separator in '"\r\n\0':
-        raise OptionError(f"separator is {given!r}; expected one character, such as ';', or 'tab'.")
-    return separator
-
-
-def _check_encoding(encoding: str) -> None:
+def _expected(name: str, value: object) -> str | None:
+    """What the option should be, if this value will not do."""
+    if name == "header_line":
+        return None if type(value) is int and value >= 1 else "a line number, from 1"
+    if not (isinstance(value, str) and value):
+        return "text that is not empty"
+    if name == "separator" and value.lower() not in _SEPARATORS and (len(value) > 1 or value in '"\r\n\0'):
+        return "one character, such as ';', or 'tab'"
     try:
-        io.TextIOWrapper(io.BytesIO(), encoding)
+        io.TextIOWrapper(io.BytesIO(), value if name == "encoding" else "utf-8")
     except (LookupError, ValueError):
-        raise OptionError(f"encoding is {encoding!r}; expected a name such as 'utf-8' or 'cp1252'.") from None
+        return "a name such as 'utf-8' or 'cp1252'"
+    return None if value in _CHOICES.get(name, [value]) else " or ".join(map(repr, _CHOICES[name]))

@@ -1,9 +1,12 @@
 """What every reader is asked, and what it hands back."""
 
 import glob
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from errno import EDQUOT, EFBIG, ENOSPC
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,8 +22,22 @@ MAX_COLUMNS = 10_000
 MAX_ROW_BYTES = 8 * 2**20
 _SHORT_STREAM_BYTES = 32 << 20
 BATCH_ROWS = 122_880  # one of DuckDB's row groups
-COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2"}
 DATABASE_SUFFIXES = (".duckdb", ".ddb", ".db")
+
+
+@dataclass(frozen=True)
+class File:
+    name: str  # for messages
+    key: str  # its path below the folder that was given
+    path: Path  # on this machine
+    format: str | None
+    codec: str | None = None
+
+    def __str__(self) -> str:
+        return self.name
+
+    def open(self) -> pa.NativeFile:
+        return pa.input_stream(str(self.path), compression=self.codec)
 
 
 @dataclass
@@ -31,7 +48,6 @@ class Source:
     relation: str
     types: dict[str, str]
     untyped: Sequence[str] = ()
-    dates_only: Sequence[str] = ()  # untyped columns that the format declares to be no numbers
     costly: bool = False
     part_rows: Callable[[], float] = lambda: 0  # see Extract
     on_disk: bool = False  # any connection can read the relation
@@ -39,7 +55,6 @@ class Source:
     is_list: bool = False  # its only column is one that the user named, so a blank is no missing value
     semicolons: bool = False  # a hint that the decimal mark may be a comma
     parsed_as: Callable[[Mapping[str, str]], str] | None = None  # the relation, with these types for its text
-    is_clean: Callable[[Mapping[str, str], str], bool] | None = None  # see clean_lines.is_clean
     locate: Callable[[str], str | None] = lambda value: None  # the line on which a value first stands
 
 
@@ -50,10 +65,11 @@ class Request:
     session: Session
     stack: ExitStack
     options: ReadOptions
-    fallback: ReadOptions
+    fallback: ReadOptions  # what earlier files settled, and then this data too
     named: Sequence[str]
     types: Mapping[str, str]
     notes: list[str] = field(default_factory=list)
+    check_lines: bool = False  # read CSV files line by line, as they are known not to be clean
 
     @cached_property
     def spellings(self) -> dict[str, str]:
@@ -74,33 +90,34 @@ class Request:
         """The type that the column has to take, if any."""
         return self.types.get(self.spelling(column))
 
-    def settled(self, decimal: str | None = None, date_order: str | None = None) -> ReadOptions:
-        """The `fallback` for later files, given the conventions that this data was found to follow."""
-        return ReadOptions(
-            sheet=self.options.sheet or self.fallback.sheet,
-            separator=self.options.separator or self.fallback.separator,
-            encoding=self.options.encoding or self.fallback.encoding,
-            decimal=self.options.decimal or decimal or self.fallback.decimal,
-            date_order=self.options.date_order or date_order or self.fallback.date_order,
-        )
+    def is_unwanted_index(self, column: str) -> bool:
+        """Whether this is how pandas saves an index without a name, and nobody asked for it."""
+        return bool(re.fullmatch(r"__index_level_\d+__", column)) and column not in self.spellings
 
-    def scratch_file(self) -> Path:
-        return Path(self.stack.enter_context(TemporaryDirectory(prefix="sqlslice-")), "rows")
+    def distinct_names(self, names: Sequence[str], where: str) -> list[str]:
+        """The names, with its position added to each that is repeated. One that is needed is refused."""
+        repeated = {name for name, count in Counter(map(str.casefold, names)).items() if count > 1}
+        if repeated and self.named and repeated.isdisjoint(self.spellings):
+            new = {n: f"{name}_{n + 1}" for n, name in enumerate(names) if name.casefold() in repeated}
+            self.notes.append(f"Repeated column names in {where} became {shown(', '.join(new.values()))}.")
+            names = [new.get(n, name) for n, name in enumerate(names)]
+        check_names(names, where)
+        return list(names)
+
+    def scratch_folder(self) -> Path:
+        return Path(self.stack.enter_context(TemporaryDirectory(prefix="sqlslice-")))
 
     def subquery(self, step: str, /, **values: object) -> str:
         """A statement as it stands in a FROM clause."""
         return f"(\n{self.session.render(step, **values)}\n)"
 
-    def describe(self, name: str, relation: str, costly: bool = False) -> Source:
-        return Source(
-            name, relation, self.session.types("execution/select", relation=relation), costly=costly
-        )
+    def describe(self, name: str, relation: str) -> Source:
+        return Source(name, relation, self.session.types("execution/select", relation=relation))
 
     def view(self, name: str, table: pa.Table) -> Source:
         """Read an Arrow table in place."""
-        check_names(table.schema.names, name)
-        relation = unique_name("frame")
-        self.stack.enter_context(self.session.registered(relation, table))
+        names, relation = self.distinct_names(table.schema.names, name), unique_name("frame")
+        self.stack.enter_context(self.session.registered(relation, table.rename_columns(names)))
         return self.describe(name, relation)
 
     def copy(self, name: str, stream: pa.RecordBatchReader) -> Source:
@@ -124,15 +141,12 @@ def exact_path(path: Path) -> str:
     return glob.escape(str(path.absolute()))
 
 
-def check_names(names: Iterable[str], where: str) -> None:
+def check_names(names: Sequence[str], where: str) -> None:
     """Refuse columns that are too many, absent, or alike but for letter case."""
-    names = list(names)
     if not names:
         raise DataError(f"There are no columns in {where}; expected a table.")
     if len(names) > MAX_COLUMNS:
-        raise LimitError(
-            f"There are {len(names):,} columns in {where}; the limit is {MAX_COLUMNS:,}. Select fewer."
-        )
+        raise LimitError(f"There are {len(names):,} columns in {where}; select at most {MAX_COLUMNS:,}.")
     seen: dict[str, int] = {}
     for position, name in enumerate(names):
         if (first := seen.setdefault(name.casefold(), position)) != position:
@@ -148,6 +162,8 @@ def reading(name: str, advice: str) -> Iterator[None]:
     try:
         yield
     except (StatementError, pa.ArrowException, OSError) as error:
+        if getattr(error, "errno", None) in (ENOSPC, EDQUOT, EFBIG):
+            raise LimitError(f"No room to unpack {name}. Free some, or set TMPDIR elsewhere.") from error
         reason = error.reason if isinstance(error, StatementError) else str(error)
         summary = " ".join(reason.strip().splitlines()[:2])[:400].rstrip(".")
         raise DataError(f"Cannot read {name}: {summary}. {advice}") from error

@@ -2,27 +2,32 @@
 
 import os
 import re
+from functools import partial
 from pathlib import Path
 
-from sqlslice.errors import DataError, OptionError
-from sqlslice.spark.session import Frame, attach, translated
+from sqlslice.errors import DataError, OptionError, option_name
+from sqlslice.readers import without_password
+from sqlslice.readers.listing import find_table, list_files
+from sqlslice.spark.session import Frame, Spark, SparkError, attach, functions, translated
 
 _UNTYPED = re.compile(r"\.(csv|tsv|txt|json|jsonl|ndjson|xlsx?|duckdb|db)(\.\w+)?/?$", re.IGNORECASE)
 _FORMATS = "Spark reads Parquet (a file, folder or glob), ORC (a path that ends in .orc) and tables."
+_INFER_PARTITIONS = "spark.sql.sources.partitionColumnTypeInference.enabled"
 
 
 def read(address: str | None, path: str | os.PathLike[str] | None = None, table: str | None = None) -> Frame:
     """Parquet or ORC files, or a table of the catalog, in the session that `attach(address)` gives."""
     if (path is None) == (table is None):
         raise OptionError("Spark reads either a path or a table; give exactly one of them.")
-    location = None if path is None else _checked(os.fspath(path))
-    reader = attach(address).read
-    with translated(f"read {table or path}", _FORMATS):
-        if location is None:
-            frame = reader.table(table)
-        else:
-            kind = "orc" if location.lower().rstrip("/").endswith(".orc") else "parquet"
-            frame = reader.load(location, kind, mergeSchema=True)
+    location = "" if path is None else os.fspath(path)
+    if _UNTYPED.search(location):
+        raise DataError(
+            f"{without_password(location)} is not read through Spark, which could misread its values without "
+            f"a word. {_FORMATS} Read it without Spark, or convert it to Parquet."
+        )
+    spark = attach(address)
+    with translated(f"read {table or without_password(location)}", _FORMATS):
+        frame = _read_files(spark, location) if location else spark.read.table(table)
         frame.schema  # noqa: B018  Spark Connect looks at the data only now.
     return frame
 
@@ -41,15 +46,48 @@ def unglobbed(location: str) -> str:
     return re.sub(r"[*?\[\]{}\\]", r"\\\g<0>", location)
 
 
-def _checked(path: str) -> str:
-    if _UNTYPED.search(path):
+def _read_files(spark: Spark, location: str) -> Frame:
+    paths, options = _paths(spark, location)
+    kind = "orc" if location.lower().rstrip("/").endswith(".orc") else "parquet"
+    load = partial(spark.read.load, paths, kind, mergeSchema=True, **options)
+    setting = spark.conf.get(_INFER_PARTITIONS)
+    try:
+        spark.conf.set(_INFER_PARTITIONS, "false")
+        frame = load()
+        fields = frame.schema
+    finally:
+        spark.conf.set(_INFER_PARTITIONS, setting)
+    # Spark would read the partition folders shop=007 and shop=7 as one number.
+    keys = {key for path in frame.inputFiles() for key in re.findall(r"([^/=]+)=[^/]*/", path)}
+    for field in load().schema if keys else ():
+        if field.dataType != fields[field.name].dataType:
+            text = functions().col("`" + field.name.replace("`", "``") + "`")
+            value = text.try_cast("long" if field.dataType.typeName() == "integer" else field.dataType)
+            if frame.where(~value.cast("string").eqNullSafe(text)).isEmpty():
+                frame = frame.withColumn(field.name, value)
+    return frame.drop(*(name for name in frame.columns if re.fullmatch(r"__index_level_\d+__", name)))
+
+
+def _paths(spark: Spark, location: str) -> tuple[list[str], dict[str, str]]:
+    """What Spark is to load, and with which options. Files on this machine are listed as without Spark."""
+    listing = None if is_uri(location) and not location.startswith("file:") else list_files(location)
+    if listing and listing.paths and not listing.is_delta:
+        paths = [unglobbed(as_uri(path)) for path in listing.paths.values()]
+        return paths, {} if listing.is_file else {"basePath": as_uri(listing.root)}
+    pattern = unglobbed(as_uri(listing.root)) if listing and listing.is_delta else location.rstrip("/")
+    if table := find_table(pattern, partial(_matches, spark)):
         raise DataError(
-            f"{path} is not read through Spark, which could misread its values without a word. {_FORMATS} "
-            "Read it without Spark, or convert it to Parquet."
+            f"{without_password(location)} has files of the {table[0]} table {without_password(table[1])}, "
+            f"which also hold deleted rows. Give its name in Spark's catalog with {option_name('table')}."
         )
-    local = Path(os.path.expanduser(path))  # noqa: PTH111  Path's own raises for an unknown user.
-    if (local / "_delta_log").exists():
-        raise DataError(
-            f"{path} is a Delta table, whose files also hold deleted rows. Give its name with table instead."
-        )
-    return unglobbed(as_uri(path)) if local.exists() else path
+    return [location], {}
+
+
+def _matches(spark: Spark, pattern: str) -> list[str]:
+    """The pattern, if Spark finds anything there."""
+    try:
+        with translated("list"):
+            spark.read.load(pattern, "binaryFile").schema  # noqa: B018
+    except SparkError:
+        return []
+    return [pattern]

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from sqlslice.execution.connection import scratch_session
+from sqlslice.execution.transactions import Transactions
 from sqlslice.readers import ReadOptions, open_data
 
 
@@ -18,7 +19,7 @@ def read(session):
 
     def read(data, *, named=(), types=None, fallback=None, on=session, **options):
         opened = open_data(on, data, ReadOptions(**options), named=named, types=types, fallback=fallback)
-        with on.transaction(), opened as extract:
+        with Transactions(on).atomic(), opened as extract:
             assert on.types("execution/select", relation=extract.relation) == extract.types
             columns = on.arrow("execution/select", relation=extract.relation).to_pydict()
         return SimpleNamespace(columns=columns, **vars(extract))

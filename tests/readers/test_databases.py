@@ -1,15 +1,17 @@
 import logging
 import traceback
 from decimal import Decimal
+from urllib.parse import urlsplit
 
 import adbc_driver_postgresql.dbapi as adbc
 import duckdb
 import polars as pl
 import pytest
 
+from sqlslice.cli import main
 from sqlslice.errors import DatabaseError, DataError, OptionError
 from sqlslice.execution.connection import open_session
-from sqlslice.readers import ReadOptions, from_connection, without_password
+from sqlslice.readers import ReadOptions, from_connection, open_data, without_password
 
 ROWS = {"n": [1, 2], "kind": ["a", "b"]}
 SELECTIONS = [
@@ -96,7 +98,12 @@ def server(postgres):
 
 @pytest.mark.parametrize(
     "selection",
-    [{"table": "Reader rows"}, {"table": "public.Reader rows"}, {"query": 'TABLE "Reader rows";'}],
+    [
+        {"table": "Reader rows"},
+        {"table": "public.Reader rows"},
+        {"table": '"public"."Reader rows"'},
+        {"query": 'TABLE "Reader rows";'},
+    ],
 )
 def test_postgres_types(read, server, selection):
     assert read(server, **selection).columns == {
@@ -106,6 +113,25 @@ def test_postgres_types(read, server, selection):
         "mood": ["calm", None],
         "code": ["a", None],
     }
+
+
+@pytest.mark.parametrize("kind", ["date", "timestamp", "timestamptz"])
+def test_postgres_infinity_sorts_last(session, server, kind):
+    query = f"SELECT unnest('{{infinity, 2024-03-25 12:00:00.25+00, NULL, -infinity}}'::{kind}[]) AS t"
+    with open_data(session, server, ReadOptions(query=query)) as extract:
+        rows = session.connection.sql(f"SELECT t::VARCHAR FROM {extract.relation} ORDER BY t").fetchall()
+    assert [text and text[:10] for (text,) in rows] == ["-infinity", "2024-03-25", "infinity", None]
+
+
+def test_a_postgres_string_of_keywords(read, server, capsys):
+    url = urlsplit(server)
+    keywords = (
+        f"host={url.hostname} password={url.password} port={url.port} user={url.username} dbname=postgres"
+    )
+    assert read(keywords, query="SELECT 1 AS a").columns == {"a": [1]}
+    for arguments in (["--table", "absent"], [], [keywords], ["--top", keywords]):
+        assert main(["find", keywords, "--error", "e", *arguments]) == 2
+    assert url.password not in "".join(capsys.readouterr())
 
 
 @pytest.mark.parametrize(
@@ -139,6 +165,12 @@ def test_postgres_failures_hide_the_password(read, server, caplog, change, selec
         ("postgresql://me:p@s/s@127.0.0.1:5432/db", "postgresql://me@127.0.0.1:5432/db"),
         ("postgresql://127.0.0.1:5432/db?password=s@&user=me", "postgresql://127.0.0.1:5432/db?user=me"),
         ("postgresql://me@127.0.0.1:5432/db", "postgresql://me@127.0.0.1:5432/db"),
+        ("host=db password = 'a \\' b=c' user=me", "host=db user=me"),
+        ("Host=db;Password=a b;Port=1", "Host=db;Port=1"),
+        ("https://token@example.org/a.csv?sig=s&x=1", "https://example.org/a.csv"),
+        ("abfs://box@account/part-?.csv", "abfs://box@account/part-?.csv"),
+        ("abfs://box@account/a.csv?sv=1&sig=s", "abfs://box@account/a.csv"),
+        ("out/host=db/a?.csv", "out/host=db/a?.csv"),
     ],
 )
 def test_without_password(url, expected):

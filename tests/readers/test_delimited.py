@@ -74,7 +74,11 @@ def test_the_only_accent_comes_late(read, write, encoding):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
 @pytest.mark.parametrize("value", ["plain", "café", "£", "€x", "°C°C", "ÉTÉ"])
 def test_a_tiny_file_that_ends_in_its_only_accent(read, write, value, encoding):
-    assert read(write(f"a,b\n1,{value}".encode(encoding))).columns["b"] == [value]
+    path = write(f"a,b\n1,{value}".encode(encoding))
+    if (found := read(path)).columns["b"] != [value]:  # a symbol alone is a letter in other code pages
+        assert (encoding, value) in [("cp1252", "£"), ("cp1252", "°C°C")]
+        assert "give encoding=" in found.notes[0]
+        assert read(path, encoding=encoding).columns["b"] == [value]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
@@ -86,6 +90,18 @@ def test_the_only_accent_stands_at_the_end_of_a_block(read, write, encoding, shi
 
 def test_another_encoding_is_an_option(read, write):
     assert read(write("a,b\nЖизнь,1\n".encode("cp1251")), encoding="cp1251").columns["a"] == ["Жизнь"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "cities", "named"),
+    [("cp1251", ["Москва", "Казань"], "Windows-1251"), ("gbk", ["北京", "上海"], "gb18030")],
+)
+def test_a_code_page_is_detected_noted_and_kept_for_later_files(read, write, encoding, cities, named):
+    first = read(write("\n".join(["city", *cities]).encode(encoding)))
+    assert first.columns == {"city": cities}
+    assert named in first.notes[0]
+    later = write(f"city\n{cities[0][0]}".encode(encoding))
+    assert read(later, fallback=first.settled).columns == {"city": [cities[0][0]]}
 
 
 @pytest.mark.parametrize(

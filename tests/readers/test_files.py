@@ -152,7 +152,7 @@ def test_a_missing_file(read, tmp_path, name):
 def test_json_is_typed_on_all_rows(read, write):
     text = '{"a": 1, "b": 1, "c": 1, "d": "12"}\n' * 30_000 + '{"a": 1.6, "b": "007", "c": "NA", "e": [1]}\n'
     columns = read(write(gzip.compress(text.encode()), "data.jsonl.gz")).columns
-    assert [values[0] for values in columns.values()] == [1, "1", 1, "12", None]
+    assert [values[0] for values in columns.values()] == [1, "1", 1, 12, None]
     assert [values[-1] for values in columns.values()] == [1.6, "007", None, None, [1]]
 
 

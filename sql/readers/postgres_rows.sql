@@ -1,2 +1,0 @@
--- Reads a PostgreSQL table or query.
-SELECT * FROM {{ relation }} AS source
