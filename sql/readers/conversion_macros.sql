@@ -2,6 +2,9 @@
 {% macro converted(c) -%}
     {%- set column = c.column | identifier -%}
     {%- if c.kind == c.target -%} {{ column }}
+    {#- A cast would round up, past a border that the original value has not reached. -#}
+    {%- elif c.kind == "TIMESTAMPTZ_NS" and c.target.endswith("ZONE") -%} make_timestamptz(epoch_ns({{ column }}) // 1000)
+    {%- elif (c.kind, c.target) == ("TIME_NS", "TIME") -%} TIME '00:00' + to_microseconds(epoch_ns({{ column }}) // 1000)
     {%- elif c.families == ("float", "text") -%}
         {#- pandas turns whole codes into floats when one is missing. -#}
         CASE WHEN isnan({{ column }}) THEN NULL

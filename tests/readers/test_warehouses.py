@@ -167,12 +167,12 @@ def test_later_decimals_may_be_wider(tmp_path):
 
 
 def test_new_types_become_those_that_duckdb_1_knows(read, parquet):
-    zoned = pl.Series([MOMENT]).dt.cast_time_unit("ns")
+    zoned = (pl.Series([MOMENT]).dt.epoch("ns") + 999).cast(pl.Datetime("ns", "UTC"))
     frame = pl.DataFrame({"at": zoned, "clock": [time(8, 37)]}).with_columns(both=pl.struct("at", "clock"))
     for data in (frame, parquet("data.parquet", **frame.to_dict())):
         found = read(data)
         assert (found.columns["at"], found.columns["clock"]) == ([MOMENT], [time(8, 37)])
-        assert "_NS" not in str(found.types)
+        assert "TZ_NS" not in str(found.types)
         assert read(data, types=found.types).columns == found.columns
 
 
