@@ -27,6 +27,7 @@ from sqlslice.spark.storage import Place, Storage
 from sqlslice.spark.table import SparkTable
 from sqlslice.storage.change import open_change
 from sqlslice.storage.dataset import Dataset, fit_dataset
+from sqlslice.storage.ids import key_of
 from sqlslice.storage.inputs import is_spark, open_first, refuse_spark
 from sqlslice.storage.local_table import LocalTable
 from sqlslice.storage.refresh import refresh
@@ -90,13 +91,12 @@ class Database:
                 extract,
                 data_options,
             ):
+                key = key_of(data_options)
                 if self._transactions.has_writes and not is_spark(data):
                     with ExitStack() as stack:  # refuse bad data before it overwrites the stored rows
-                        fit_dataset(
-                            data_options, extract.types, table.borrow(extract, data_options.id, stack)
-                        )
+                        fit_dataset(data_options, extract.types, table.scan(extract, key, stack))
                 progress.report("Storing rows")
-                rows_where = table.fill(extract, data_options.id)
+                rows_where = table.materialize(extract, key)
             dataset, rows = fit_dataset(data_options, extract.types, rows_where)
             dataset.notes[:0], dataset.reading = extract.notes, extract.settled
             if self.read_only:
@@ -124,20 +124,25 @@ class Database:
         errors: object = None,
         approximate: bool = False,
         strategies: Sequence[str] = STRATEGIES,
+        *,
+        upsert: object = None,
+        delete_where: str | None = None,
         **options: Any,
     ) -> Result:
         """Change rows or errors and repeat the last search, all or nothing.
 
+        Deletes come first, then inserts and upserts, then new errors.
         `strategies` are the exact ways of reusing state that are on, and `options` say how to read files.
         """
         [reading] = split_options(options, ReadOptions)
         mode = Mode(stores=True, approximate=bool(approximate), strategies=checked_strategies(strategies))
         with self.writing():
             dataset, run = self._dataset_with_sums(), Run("update", last_run(self.session)[0] + 1)
-            table = self._table_of(dataset)
+            table, check_first = self._table_of(dataset), self._transactions.has_writes
+            given = {"delete": delete, "insert": insert, "upsert": upsert, "errors": errors}
             with (
-                open_change(self.session, dataset, reading, insert, delete, errors, table.opener) as change,
-                table.changed(change, dataset, run.run_id) as delta,
+                open_change(self.session, dataset, reading, given, delete_where, table.opener) as change,
+                table.changed(change, dataset, run.run_id, check_first) as delta,
             ):
                 rows = table.rows(dataset)
                 self._rows, run.counts = (dataset, rows), delta.counts
@@ -270,7 +275,7 @@ class Database:
         self._stored.read_sums(self._context)
         return dataset
 
-    def _new_table(self, data: object, storage: Place | None) -> Table:
+    def _new_table(self, data: object, storage: Place | None) -> Table[Any]:
         if is_spark(data):
             return SparkTable(self.session, self._context, self._storage, storage)
         if storage is not None:
@@ -282,7 +287,7 @@ class Database:
             self.session, self._context, f"temp.main.{unique_name('loaded')}" if self.read_only else None
         )
 
-    def _table_of(self, dataset: Dataset) -> Table:
+    def _table_of(self, dataset: Dataset) -> Table[Any]:
         if dataset.location:
             return SparkTable(self.session, self._context, self._storage)
         return LocalTable(self.session, self._context)
@@ -292,10 +297,10 @@ class Database:
             self._rows = dataset, self._table_of(dataset).rows(dataset, dataset.lattice.rows)
         return self._rows[1]
 
-    def _store_first(self, dataset: Dataset, table: Table) -> None:
+    def _store_first(self, dataset: Dataset, table: Table[Any]) -> None:
         self.session.run("storage/create_tables")
         dataset.load_id = last_run(self.session)[1] + 1
-        table.publish(dataset)
+        table.create_views(dataset)
         self._stored.forget()
         self._stored.write(dataset)
         self.session.run("storage/create_lattice_view")
