@@ -1,4 +1,4 @@
-"""The commands that search: find, update and demo."""
+"""The commands that search or change a database: find, update, forget and demo."""
 
 import os
 import shlex
@@ -125,6 +125,17 @@ def update(
 
 
 @click.command(cls=Command)
+@database_argument
+@_spark_option
+def forget(db: str, spark: str | None, connection: Connection) -> None:
+    """Empty the log of changes, and erase deleted rows from the file for good."""
+    with opened(db, connection, write=True) as database:
+        _attach(spark)
+        database.forget()
+    output.tell(f"The log of changes is empty, and the deleted rows are erased from {db}.")
+
+
+@click.command(cls=Command)
 @_db_option
 @_replace_option
 @format_option
@@ -158,7 +169,7 @@ def _load_and_find(
     connection: Connection,
 ) -> "sqlslice.Result":
     if db is None:
-        limits = {name: value for name, value in connection.items() if name != "schema"}
+        limits = {name: value for name, value in connection.items() if name in ("memory_limit", "threads")}
         with watched(connection):
             return sqlslice.find(data, **options, **search, **limits)
     with created(db, connection) as database:

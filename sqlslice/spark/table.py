@@ -74,6 +74,7 @@ class SparkTable(Table[SparkEngine]):
     def erase_deleted(self, dataset: Dataset) -> None:
         segments = self._segments_to_change(dataset)
         listed = segments.location["segments"]
+        self._storage.watch_all(segments.location["storage"])
         with translated("rewrite the rows"):
             rewritten = segments.write([segments.live_rows(listed)], next_step(listed))
         dataset.location = segments.location | {"segments": rewritten}

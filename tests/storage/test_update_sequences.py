@@ -102,6 +102,11 @@ class Story:
                     self.db.update(insert=bad, delete=self.frame["id"][1:20])
             self.delete()
 
+    def forget(self):
+        self.db.forget()
+        assert self.db.table("deltas").is_empty()
+        self.insert()
+
     def outlier_comes_and_goes(self):
         row = self.recipe.rows(1).with_columns(error=1e15)
         self.update(insert=row)
@@ -151,6 +156,7 @@ STEPS = [
     Story.rescore_all,
     Story.replace_and_mix,
     Story.upsert,
+    Story.forget,
     Story.delete_where,
     Story.daily_job_twice,
     Story.refused_among_others,
