@@ -354,7 +354,8 @@ class Database:
         table = self._table_of(dataset)
         # Categories, borders and stored sums may all stem from deleted rows.
         rows, self._rows = table.rows(dataset), None
-        dataset.refit(rows)
+        if not all(feature.given for feature in dataset.features):
+            dataset.refit(rows)
         dataset.start_afresh(rows, dataset.check_errors(rows, whole_table=False), counted=True)
         dataset.load_id += 1
         self._stored.write(dataset)
