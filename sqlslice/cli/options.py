@@ -9,6 +9,8 @@ import click
 
 from sqlslice.cli.command import Group
 from sqlslice.cli.values import as_level, as_number, borders_by_column, for_all_or_each, items
+from sqlslice.errors import OptionError
+from sqlslice.measures.losses import LOSSES
 
 
 class Format(StrEnum):
@@ -46,16 +48,16 @@ def _flag(name: str, help: str) -> click.Option:
 class ErrorSource(Group):
     title = "Errors"
     options = (
-        _value("--error", "COL", "The column of per-row errors."),
-        _value("--label", "COL", "The column of true values."),
-        _value("--prediction", "COL", "The column of the model's predictions."),
+        _value("--error", "COL", "Per-row errors; higher is worse. A COL here may be a field or SQL too."),
+        _value("--correct", "COL", "Per-row scores from 0 to 1, or booleans; higher is better."),
+        _value("--label", "COL", "The true values."),
+        _value("--prediction", "COL", "The model's predictions, or a probability per class: p_0,p_1,p_2."),
+        _value("--loss", "NAME", f"{', '.join(LOSSES)}. Default: inferred."),
+        _value("--positive", "VALUE", "The class that a probability or score is for. Default: inferred."),
         _value(
-            "--loss",
-            "NAME",
-            "zero-one, log, squared, absolute, false-positive or false-negative. Default: inferred.",
+            "--threshold", "X", "The least score that predicts it. Default for probabilities: 0.5.", float
         ),
-        _value("--positive", "VALUE", "The class that a probability is for. Default: the larger."),
-        _value("--threshold", "P", "Where a probability becomes that class. Default: 0.5.", float),
+        _list("--classes", "VALUES", "The order of the probabilities. Default: the sorted labels."),
     )
 
 
@@ -80,7 +82,16 @@ class Loading(Group):
             partial(for_all_or_each, "binning", parse=str),
         ),
         _list("--borders", "COL=LIST", "A column's own borders, as in age=18,30,65.", borders_by_column),
+        _value("--group", "COL", "A column whose rows are not independent. Default: looked for."),
+        _flag("--no-group", "Take the rows as independent."),
     )
+
+    def __init__(self, given: dict[str, Any]) -> None:
+        super().__init__(given)
+        if self.pop("no_group", False):
+            if "group" in self:
+                raise OptionError("Got both --group and --no-group; expected at most one of them.")
+            self["group"] = False
 
 
 class Search(Group):

@@ -22,7 +22,7 @@ def for_all_or_each(option: str, lists: Sequence[str], parse: Callable[[str], ob
         return parse(pairs[0][2])
     if not all(column for column, _, _ in pairs):
         raise OptionError(
-            f"{option} is {','.join(lists)!r}; expected one value for all columns, or COLUMN=VALUE pairs."
+            f"--{option} is {','.join(lists)!r}; expected one value for all columns, or COLUMN=VALUE pairs."
         )
     return {column: parse(value) for column, _, value in pairs}
 
@@ -33,7 +33,9 @@ def borders_by_column(lists: Sequence[str]) -> dict[str, list[str]]:
     current = None
     for column, _, border in (item.rpartition("=") for item in items(lists)):
         if not (current := column or current):
-            raise OptionError(f"borders is {','.join(lists)!r}; expected a column first, as in age=18,30,65.")
+            raise OptionError(
+                f"--borders is {','.join(lists)!r}; expected a column first, as in age=18,30,65."
+            )
         borders.setdefault(current, []).append(border)
     return borders
 

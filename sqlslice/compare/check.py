@@ -11,7 +11,7 @@ from sqlslice import progress
 from sqlslice.compare.measure import lift, measure
 from sqlslice.compare.other_data import open_other
 from sqlslice.display.slices import extent, plain_list
-from sqlslice.errors import DataError, OptionError, counted
+from sqlslice.errors import DataError, OptionError, counted, option_name
 from sqlslice.execution.session import Session, StatementError
 from sqlslice.options import is_number
 from sqlslice.result import Result
@@ -59,7 +59,8 @@ def check_slices(
     options: Mapping[str, Any],
 ) -> Check:
     limit = _checked_limit(max_lift)
-    features = result.contributions["feature"].unique(maintain_order=True).to_list()
+    sources = {feature.name: feature.column.source for feature in dataset.features}
+    features = list(dict.fromkeys(sources.get(name, name) for name in result.contributions["feature"]))
     with open_other(session, dataset, data, features, options) as other:
         progress.report("Measuring slices")
         try:
@@ -84,7 +85,9 @@ def _checked_limit(max_lift: float | None) -> float:
     if max_lift is None:
         return math.inf
     if not is_number(max_lift) or max_lift <= 0:
-        raise OptionError(f"max_lift is {max_lift!r}; expected a number above 0, such as 1.5.")
+        raise OptionError(
+            f"{option_name('max_lift')} is {max_lift!r}; expected a number above 0, such as 1.5."
+        )
     return float(max_lift)
 
 

@@ -1,6 +1,6 @@
 """Opens other data as the stored rows were opened: the same types, filter and loss."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,12 +14,15 @@ from sqlslice.errors import DataError
 from sqlslice.execution.session import Session, StatementError
 from sqlslice.execution.templates import identifier
 from sqlslice.features.columns import Column
-from sqlslice.options import DataOptions, split_options
-from sqlslice.readers import Extract, ReadOptions, open_data
+from sqlslice.measures.losses import LOSSES
+from sqlslice.measures.task import Task
+from sqlslice.options import ERROR_SOURCES, DataOptions, split_options
+from sqlslice.readers import ReadOptions, open_data
 from sqlslice.storage.dataset import Dataset
-from sqlslice.tasks.loss import choose_loss
-from sqlslice.tasks.names import find_column, respell
-from sqlslice.tasks.setup import RowsWhere, all_of
+from sqlslice.tasks.evidence import class_name
+from sqlslice.tasks.loss import check_loss_options, choose_loss, describe_loss
+from sqlslice.tasks.names import columns_of, find_column, likely_columns, respell
+from sqlslice.tasks.setup import RowsWhere, all_of, check_errors
 
 
 @dataclass
@@ -27,11 +30,13 @@ class ErrorOptions:
     """Where the errors of another model come from. What is not given is as it was at load."""
 
     error: str | None = None
+    correct: str | None = None
     label: str | None = None
-    prediction: str | None = None
+    prediction: str | Sequence[str] | None = None
     loss: str | None = None
     positive: object = None
     threshold: float | None = None
+    classes: Sequence[object] | None = None
 
 
 class OtherData(NamedTuple):
@@ -45,103 +50,95 @@ class OtherData(NamedTuple):
 def open_other(
     session: Session, dataset: Dataset, data: object, features: list[str], options: Mapping[str, Any]
 ) -> Iterator[OtherData]:
+    """`features` are the stored columns that the slices read."""
     reading, errors = split_options(options, ReadOptions, ErrorOptions)
     given = {name: value for name, value in vars(errors).items() if value is not None}
-    plan = _Plan(dataset, given, features, keeps_loss=given.keys() <= _roles(dataset).keys())
+    chosen, loss = _merged(dataset, given) if given else replace(dataset.options, id=None), dataset.loss
+    purposes = dict.fromkeys(features, "which a slice uses")
+    if not given:
+        purposes |= dict.fromkeys(chosen.roles, "which the errors come from")
+    elif loss.condition and chosen.label is None:
+        purpose = f"which tells the rows that can have a {loss.name} error"
+        purposes |= dict.fromkeys(dataset.options.sources("label"), purpose)
+    # A column whose name the filter holds may be read by it. DuckDB tells if one is missing.
+    text = (chosen.filter or "").casefold()
+    filtered = [name for name in dataset.types if identifier(name)[1:-1].casefold() in text]
+    named, stored_types = [*purposes, *likely_columns(chosen)], _types(dataset, given, [*purposes, *filtered])
     with ExitStack() as stack:
         extract = stack.enter_context(
-            open_data(
-                session, data, reading, named=list(plan.needed), types=plan.types, fallback=dataset.reading
-            )
+            open_data(session, data, reading, named=named, types=stored_types, fallback=dataset.reading)
         )
-        if plan.meets_other_kind_of_prediction(session, extract):
-            plan = _Plan(dataset, given, features, keeps_loss=False)
-        columns, types = plan.projection(extract)
-        relation = f"({session.render('execution/select', columns=columns, relation=extract.relation)})"
+        if given:
+            chosen = respell(chosen, session, extract.relation, extract.types)
+        columns = {name: Column(name, kind) for name, kind in extract.types.items()}
+        columns |= _replacements(dataset.options, chosen, extract.types)
+        for name, purpose in purposes.items():
+            find_column(name, columns, purpose)
+        read = {name: columns[name] for name in (*filtered, *purposes, *chosen.roles) if name in columns}
+        selected = [
+            f"{each.expression or identifier(each.name)} AS {identifier(name)}" for name, each in read.items()
+        ]
+        relation = f"({session.render('execution/select', columns=selected, relation=extract.relation)})"
         if extract.costly:
             relation = stack.enter_context(session.temporary("execution/select", relation=relation))
+        types, notes = {name: column.sql_type for name, column in read.items()}, list(extract.notes)
         context = stack.enter_context(ExecutionContext(session.sibling()))
-        rows_where, notes = partial(DuckDBBackend, session, context, relation, types), list(extract.notes)
-        other = plan.dataset(types, rows_where, notes.append)
-        totals = other.check_errors(_rows_that_count(rows_where, other.condition), whole_table=True)
-        scored = with_errors(session, relation, features, other.loss.sql, other.condition)
+        rows_where = partial(DuckDBBackend, session, context, relation, types)
+        if given:
+            earlier = None if "classes" in given else _stored_task(dataset)
+            new = choose_loss(chosen, types, _rows_that_count(rows_where, all_of(chosen.filter)), earlier)
+            notes.insert(0, describe_loss(chosen, new, stored="loss" not in given and new.name == loss.name))
+            loss = new if chosen.label is not None else replace(new, condition=loss.condition)
+        condition = all_of(chosen.filter, loss.condition)
+        totals = check_errors(chosen, types, loss, _rows_that_count(rows_where, condition), whole_table=True)
+        scored = with_errors(session, relation, features, loss.sql, condition)
         yield OtherData(scored, totals.rows, totals.total / totals.rows, notes)
 
 
-def _roles(dataset: Dataset) -> dict[str, str]:
-    """The columns that the stored errors come from."""
-    names = {role: getattr(dataset.options, role) for role in ("error", "label", "prediction")}
-    return {role: name for role, name in names.items() if name is not None}
-
-
-class _Plan:
-    """Which columns to read. To keep the stored loss, another model's columns take the stored names."""
-
-    def __init__(self, stored: Dataset, given: dict[str, Any], features: list[str], keeps_loss: bool) -> None:
-        roles = _roles(stored)
-        self._stored, self._keeps_loss = stored, keeps_loss
-        self._sources = {roles[role]: str(name) for role, name in given.items()} if keeps_loss else {}
-        self._new_prediction = self._sources.get(roles.get("prediction", ""))
-        self._options = replace(stored.options, id=None) if keeps_loss else _merged(stored, given)
-        self._purposes = dict.fromkeys(features, "which a slice uses")
-        self._purposes |= dict.fromkeys(self._options.roles, "which the errors come from")
-        if stored.loss.condition and self._options.label is None:
-            self._purposes[roles["label"]] = f"which tells the rows that can have a {stored.loss.name} error"
-        # A column whose name the filter holds may be read by it. DuckDB tells if one is missing.
-        text = (stored.options.filter or "").casefold()
-        self._optional = [name for name in stored.types if identifier(name)[1:-1].casefold() in text]
-
-    @property
-    def needed(self) -> dict[str, str]:
-        return {self._source(name): purpose for name, purpose in self._purposes.items()}
-
-    @property
-    def types(self) -> dict[str, str]:
-        """The stored ones, except for a new prediction, which may be of another kind."""
-        known = self._stored.types
-        types = {
-            self._source(name): known[name] for name in (*self._optional, *self._purposes) if name in known
-        }
-        return {source: kind for source, kind in types.items() if source != self._new_prediction}
-
-    def meets_other_kind_of_prediction(self, session: Session, extract: Extract) -> bool:
-        """Named classes in place of numbers, or the reverse. The stored loss's SQL would misread them."""
-        if self._new_prediction is None:
-            return False
-        name = find_column(self._new_prediction, extract.types, self.needed[self._new_prediction])
-        is_text = Column(name, extract.types[name]).family == "text"
-        if Column(name, self._stored.types[str(self._options.prediction)]).family == "text":
-            return not is_text
-        return (
-            is_text
-            and not session.rows("compare/holds_a_number", column=name, relation=extract.relation)[0][0]
-        )
-
-    def projection(self, extract: Extract) -> tuple[list[str], dict[str, str]]:
-        found = {name: self._source(name) for name in self._optional if self._source(name) in extract.types}
-        for name, purpose in self._purposes.items():
-            found[name] = find_column(self._source(name), extract.types, purpose)
-        columns = [f"{identifier(source)} AS {identifier(name)}" for name, source in found.items()]
-        return columns, {name: extract.types[source] for name, source in found.items()}
-
-    def dataset(self, types: dict[str, str], rows_where: RowsWhere, note: Callable[[str], None]) -> Dataset:
-        options, loss = self._options, self._stored.loss
-        if (name := self._new_prediction) is not None:
-            note(f"The error is the stored {loss.name} loss, now of {name!r}; loss chooses another.")
-        if not self._keeps_loss:
-            options = respell(options, types)
-            chosen = choose_loss(options, types, _rows_that_count(rows_where, all_of(options.filter)), note)
-            loss = chosen if options.error is None else replace(chosen, condition=loss.condition)
-        return Dataset(options, types, loss, [], [], [])
-
-    def _source(self, name: str) -> str:
-        return self._sources.get(name, name)
-
-
 def _merged(stored: Dataset, given: dict[str, Any]) -> DataOptions:
-    kept = {name: getattr(stored.options, name) for name in ("label", "prediction", "positive", "threshold")}
-    inherited: dict[str, Any] = {} if "error" in given else kept | {"loss": stored.loss.name}
-    return DataOptions(**(inherited | given), filter=stored.options.filter)
+    """The given options, with the stored columns and loss where those are not replaced."""
+    inherited: dict[str, Any] = {}
+    if not given.keys() & {"error", "correct"}:
+        inherited = {name: getattr(stored.options, name) for name in ("label", "prediction")}
+        if stored.loss.name and ("threshold" not in given or LOSSES[stored.loss.name].reads == "decisions"):
+            inherited["loss"] = stored.loss.name
+    options = DataOptions(**(inherited | given), filter=stored.options.filter)
+    check_loss_options(options)
+    return options
+
+
+def _stored_task(stored: Dataset) -> Task | None:
+    """Format version 1 stored only the options, and a threshold of 0.5 where none was given."""
+    options = stored.options
+    if stored.loss.task or options.label is None:
+        return stored.loss.task
+    threshold = None if options.threshold in (None, 0.5) else options.threshold
+    positive = None if options.positive is None else class_name(options.positive)
+    return Task("class", "probability" if 0 < (threshold or 0.5) < 1 else "score", [], positive, threshold)
+
+
+def _types(stored: Dataset, given: dict[str, Any], names: list[str]) -> dict[str, str]:
+    """The stored types of the columns to read. Another model's output, and nested values, keep their own."""
+    outputs = stored.options.model_outputs if given.keys() & {"error", "correct", "prediction"} else []
+    types = {name: stored.types.get(name) for name in (*names, *stored.options.sources(*ERROR_SOURCES))}
+    types = {name: kind for name, kind in types.items() if name not in outputs}
+    if isinstance(label := given.get("label"), str):
+        types[label] = stored.types.get(str(stored.options.label))
+    return {name: kind for name, kind in types.items() if kind and Column(name, kind).family}
+
+
+def _replacements(stored: DataOptions, chosen: DataOptions, types: Mapping[str, str]) -> dict[str, Column]:
+    """What stands in for a stored label, prediction or error where the filter or a slice reads that."""
+    replacements = {}
+    for name in ERROR_SOURCES:
+        old = stored.texts(name)
+        if (
+            len(old) == len(chosen.texts(name)) == 1
+            and not stored.expression(old[0])
+            and old[0] not in chosen.roles
+        ):
+            [replacements[old[0]]] = columns_of(chosen, types, name)
+    return replacements
 
 
 def _rows_that_count(rows_where: RowsWhere, condition: str | None) -> Backend:

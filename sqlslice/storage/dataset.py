@@ -12,13 +12,13 @@ from sqlslice.backends.census import Census, Totals
 from sqlslice.backends.scale import Scale
 from sqlslice.features.feature import Feature
 from sqlslice.features.predicates import Predicates
+from sqlslice.measures.losses import Loss
 from sqlslice.options import DataOptions, SearchOptions
 from sqlslice.profiling.fit import add_categories, fit_features
 from sqlslice.readers import ReadOptions
 from sqlslice.search.evaluator import Ask
 from sqlslice.search.lattice import WHOLE_TABLE, Lattice
 from sqlslice.tasks.error_totals import ErrorTotals
-from sqlslice.tasks.loss import Loss
 from sqlslice.tasks.setup import RowsWhere, all_of, check_errors, set_up
 
 # Up to this many changed rows are stored beside the slices' sums, in place of writing all of those again.

@@ -12,7 +12,8 @@ from sqlslice.execution.templates import identifier
 from sqlslice.features.columns import Column
 from sqlslice.options import DataOptions
 from sqlslice.readers import Extract, ReadOptions, open_data
-from sqlslice.tasks.names import respell
+from sqlslice.tasks.loss import check_loss_options
+from sqlslice.tasks.names import likely_columns, respell
 
 # Takes the arguments of `open_data`.
 Opener = Callable[..., AbstractContextManager[Extract]]
@@ -46,12 +47,13 @@ def open_first(
     """The data to load, and the options in its spelling."""
     if data is None and not (reading.table or reading.query):
         raise OptionError("No data was given; expected a path, a frame, or a table or query of the database.")
-    with opener(session, data, reading, named=options.roles) as extract:
-        options = respell(options, extract.types)
+    check_loss_options(options)
+    with opener(session, data, reading, named=likely_columns(options)) as extract:
+        found = respell(options, session, extract.relation, extract.types)
         # A later model may give fractions where this one gave whole numbers.
-        scores = [name for name in (options.error, options.prediction) if name is not None]
-        widened = {name: "DOUBLE" for name in scores if Column(name, extract.types[name]).is_number}
-        yield projected(session, extract, extract.types | widened), options
+        outputs = [name for name in found.texts("error", "correct", "prediction") if name in extract.types]
+        widened = {name: "DOUBLE" for name in outputs if Column(name, extract.types[name]).is_number}
+        yield projected(session, extract, extract.types | widened), found
 
 
 def projected(session: Session, extract: Extract, types: Mapping[str, str]) -> Extract:

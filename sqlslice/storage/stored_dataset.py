@@ -15,13 +15,13 @@ from sqlslice.features.columns import Column
 from sqlslice.features.feature import Feature
 from sqlslice.features.predicates import Predicates
 from sqlslice.features.wording import Wording, word
+from sqlslice.measures.losses import Loss
 from sqlslice.options import DataOptions, SearchOptions
 from sqlslice.readers import ReadOptions
 from sqlslice.search.lattice import Lattice
 from sqlslice.storage.dataset import Dataset
 from sqlslice.storage.schema import FORMAT_VERSION
 from sqlslice.storage.stored_lattice import StoredLattice
-from sqlslice.tasks.loss import Loss
 
 
 class StoredDataset:

@@ -1,32 +1,75 @@
 """Chooses the columns to slice on."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
-from sqlslice.errors import DataError, OptionError
+from sqlslice.errors import DataError, OptionError, option, option_name
 from sqlslice.features.columns import Column
-from sqlslice.options import DataOptions
+from sqlslice.measures.task import Task
+from sqlslice.options import ERROR_SOURCES, DataOptions
+from sqlslice.tasks.fields import columns_and_fields, is_struct, lies_in
+from sqlslice.tasks.names import columns_of
+
+_BIN_OPTIONS = ("categorical", "borders", "bins", "binning")
 
 
 def choose_columns(
     options: DataOptions, types: Mapping[str, str], note: Callable[[str], None]
 ) -> list[Column]:
-    listed = set(types) - set(options.roles) if options.features is None else set(options.features)
-    columns = [
-        Column(name, kind) for name, kind in types.items() if name in listed and name not in options.ignore
-    ]
-    for column in columns:
-        if column.family is None:
-            note(
-                f"The column {column.name!r} is left out: values of type {column.sql_type} cannot be sliced."
-            )
-    if both := sorted(set(options.categorical) & set(options.borders)):
-        raise OptionError(f"Both categorical and borders name {both[0]!r}; expected only one of them to.")
-    for name in options.borders:
-        if not Column(name, types[name]).is_ordered:
+    """A struct stands for its fields, apart from those that errors read."""
+    columns = columns_and_fields(types)
+    listed = {path for path, column in columns.items() if column.name in (options.features or ())}
+    ignored = {path for path, column in columns.items() if column.name in options.ignore}
+    roles = set(map(tuple, options.paths(*ERROR_SOURCES, "id")))
+    chosen = []
+    for path, column in columns.items():
+        by_default = not lies_in(path, roles) and (options.features is None or lies_in(path, listed))
+        if is_struct(column.sql_type) or lies_in(path, ignored) or not (by_default or path in listed):
+            continue
+        problem = f"values of type {column.sql_type} cannot be sliced"
+        if column.family:
+            chosen.append(column)
+        elif path in listed:
             raise OptionError(
-                f"borders names {name!r}, of type {types[name]}; expected a number or date column."
+                f"{option_name('features')} names {column.name!r}, but {problem}. Leave it out."
             )
-    return at_least_one([column for column in columns if column.family is not None])
+        else:
+            note(f"The column {column.name!r} is left out: {problem}.")
+    return chosen
+
+
+def label_feature(options: DataOptions, types: Mapping[str, str], task: Task | None) -> Column | None:
+    """With more than two classes, one of them may be what the model fails on."""
+    if task is None or not task.is_multiclass or len(options.sources("label")) > 1:
+        return None
+    [label] = columns_of(options, types, "label")
+    return None if {label.name, label.source} & set(options.ignore) else label
+
+
+def named_for_bins(options: DataOptions) -> set[str]:
+    return {column for name in _BIN_OPTIONS for column in _named(options, name)}
+
+
+def check_bin_options(options: DataOptions, columns: list[Column]) -> None:
+    """Refuse one that would have no effect on a column that it names."""
+    features = {column.name: column for column in columns}
+    for place, name in enumerate(_BIN_OPTIONS):
+        for column in _named(options, name):
+            subject = f"{option_name(name)} names {column!r}"
+            if column not in features:
+                raise OptionError(
+                    f"{subject}, which is not a feature. Leave it out there, or make it a feature with "
+                    f"{option('features')} and {option('ignore')}."
+                )
+            if name != "categorical" and not features[column].is_ordered:
+                raise OptionError(
+                    f"{subject}, of type {features[column].sql_type}; expected a number or date column."
+                )
+            for other in _BIN_OPTIONS[: min(place, 2)]:  # only bins and binning go together
+                if column in _named(options, other):
+                    raise OptionError(
+                        f"Both {option(other)} and {option(name)} name {column!r}; expected only one of "
+                        "them to."
+                    )
 
 
 def at_least_one(columns: list[Column]) -> list[Column]:
@@ -37,3 +80,8 @@ def at_least_one(columns: list[Column]) -> list[Column]:
             "rows."
         )
     return columns
+
+
+def _named(options: DataOptions, name: str) -> Iterable[str]:
+    given = getattr(options, name)
+    return given if isinstance(given, list | Mapping) else ()

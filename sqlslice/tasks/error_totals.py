@@ -1,15 +1,16 @@
 """Checks that every row has a usable error, and totals them roughly."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from sqlslice.backends.backend import Backend, ColumnAggregate
-from sqlslice.errors import DataError
-from sqlslice.execution.templates import identifier
-from sqlslice.features.columns import keys_of
-from sqlslice.options import DataOptions
+from sqlslice.errors import DataError, option, option_name
+from sqlslice.features.columns import Column, keys_of
+from sqlslice.options import ERROR_SOURCES, DataOptions
+from sqlslice.tasks.names import columns_of
 
 MAX_ERROR = 1e100
 
@@ -38,10 +39,10 @@ class _TotalErrors(ColumnAggregate[ErrorTotals]):
 
 
 class _FirstUnusable(ColumnAggregate[str | None]):
-    def __init__(self, error: str, shown: list[str]) -> None:
+    def __init__(self, error: str, shown: list[Column]) -> None:
         self._shown = shown
         usable = f"coalesce({error} BETWEEN 0 AND {MAX_ERROR}, false)"
-        self.columns = [usable, *(f"CAST({identifier(name)} AS VARCHAR)" for name in shown)]
+        self.columns = [usable, *(f"CAST({column.sql} AS VARCHAR)" for column in shown)]
 
     def partial(self, chunk: pa.Table, first_row: int, threads: int) -> str | None:
         unusable = np.flatnonzero(keys_of(chunk.column(0))[0] == 0)
@@ -49,8 +50,8 @@ class _FirstUnusable(ColumnAggregate[str | None]):
             return None
         values = [column[int(unusable[0])].as_py() for column in chunk.columns[1:]]
         facts = (
-            f"{name!r} is {'NULL' if value is None else repr(value)}"
-            for name, value in zip(self._shown, values, strict=True)
+            f"{column.name!r} is {'NULL' if value is None else repr(value)}"
+            for column, value in zip(self._shown, values, strict=True)
         )
         return f"row {first_row + unusable[0] + 1}, where {' and '.join(facts)}"
 
@@ -58,13 +59,19 @@ class _FirstUnusable(ColumnAggregate[str | None]):
         return first or second
 
 
-def total_errors(rows: Backend, error: str, options: DataOptions) -> ErrorTotals:
+def total_errors(rows: Backend, error: str, options: DataOptions, types: Mapping[str, str]) -> ErrorTotals:
     totals = rows.aggregate_columns(_TotalErrors(error))
-    if totals.unusable:
-        first = rows.aggregate_columns(_FirstUnusable(error, options.roles))
-        raise DataError(
-            f"{totals.unusable:,} of {totals.rows:,} rows have an error that is NULL, negative, infinite or "
-            f"not a number; the first is {first}. Every error must be a finite number of at least 0: "
-            "correct these rows, or leave them out with filter."
-        )
-    return totals
+    if not totals.unusable:
+        return totals
+    shown = [column for name in (*ERROR_SOURCES, "id") for column in columns_of(options, types, name)]
+    first = rows.aggregate_columns(_FirstUnusable(error, shown))
+    expected = "Every error must be a finite number of at least 0"
+    if options.correct is not None:
+        expected = f"{option_name('correct')} must be a boolean or a number from 0 to 1"
+    elif options.label is not None:
+        expected = "Every row needs a label and a prediction of the kinds that the loss was chosen for"
+    raise DataError(
+        f"{totals.unusable:,} of {totals.rows:,} rows have an error that is NULL, negative, infinite or not "
+        f"a number; the first is {first}. {expected}: correct these rows, or leave them out with "
+        f"{option('filter')}."
+    )

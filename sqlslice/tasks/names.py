@@ -4,10 +4,14 @@ import dataclasses
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sqlslice.errors import DataError, OptionError, suggest
-from sqlslice.options import DataOptions
+from sqlslice.errors import DataError, OptionError, option, suggest
+from sqlslice.execution.session import Session
+from sqlslice.features.columns import Column
+from sqlslice.options import ERROR_SOURCES, DataOptions
+from sqlslice.options.data import Expression
+from sqlslice.tasks.expressions import parse_expression
+from sqlslice.tasks.fields import columns_and_fields, path_sql
 
-_SINGLE = ("error", "label", "prediction", "id")
 _LISTS = ("features", "ignore", "categorical")
 _MAPPINGS = ("bins", "binning", "borders")
 
@@ -22,24 +26,65 @@ def find_column(name: object, columns: Iterable[str], purpose: str) -> str:
     return str(name) if str(name) in columns else spellings[str(name).casefold()]
 
 
-def respell(options: DataOptions, columns: Iterable[str]) -> DataOptions:
-    def find(option: str, name: object) -> str:
-        return find_column(name, columns, f"named by {option}")
+def respell(options: DataOptions, session: Session, relation: str, types: Mapping[str, str]) -> DataOptions:
+    """The options with columns as the data spells them, and with their expressions resolved."""
+    columns = columns_and_fields(types)
+    paths = {column.name: path for path, column in columns.items()}
+    known = {name.casefold() for name in paths}
+    expressions: dict[str, Expression] = {}
+
+    def find(name: str, text: object) -> str:
+        return find_column(text, types if name == "id" else paths, f"named by {option(name)}")
+
+    def resolve(name: str, text: str) -> str:
+        if text.casefold() not in known:
+            expressions[text] = parse_expression(session, relation, columns, name, text)
+        elif len(path := paths[text := find(name, text)]) > 1:
+            expressions[text] = {
+                "sql": path_sql(path),
+                "sql_type": columns[path].sql_type,
+                "reads": [[*path]],
+            }
+        return text
 
     given: dict[str, Any] = vars(options)
-    changes: dict[str, Any] = {
-        option: find(option, given[option]) for option in _SINGLE if given[option] is not None
-    }
-    for option in _LISTS:
-        if given[option] is not None:
-            changes[option] = [find(option, name) for name in given[option]]
-    for option in _MAPPINGS:
-        if isinstance(given[option], Mapping):
-            changes[option] = {find(option, name): value for name, value in given[option].items()}
-    respelled = dataclasses.replace(options, **changes)
-    if len(set(respelled.roles)) < len(respelled.roles):
-        raise OptionError(
-            f"One column is named twice in {respelled.roles}; expected a column of its own for each of "
-            "error, label, prediction and id."
-        )
+    changes: dict[str, Any] = {}
+    for name in ERROR_SOURCES:
+        texts = options.texts(name)
+        if name == "prediction" and len(texts) == 1 and texts[0].casefold() not in known:
+            texts = _listed_columns(texts[0])
+        if texts := [resolve(name, text) for text in texts]:
+            changes[name] = texts if len(texts) > 1 else texts[0]
+    changes |= {name: find(name, given[name]) for name in ("id", "group") if isinstance(given[name], str)}
+    for name in _LISTS:
+        if given[name] is not None:
+            changes[name] = [find(name, text) for text in given[name]]
+    for name in _MAPPINGS:
+        if isinstance(given[name], Mapping):
+            changes[name] = {find(name, text): value for text, value in given[name].items()}
+    respelled = dataclasses.replace(options, **changes, expressions=expressions)
+    if len(set(texts := respelled.texts(*ERROR_SOURCES, "id"))) < len(texts):
+        names = ", ".join(option(name) for name in (*ERROR_SOURCES, "id") if given[name] is not None)
+        raise OptionError(f"One column is named twice in {texts}; expected different ones in {names}.")
     return respelled
+
+
+def likely_columns(options: DataOptions) -> list[str]:
+    """The texts that may be columns, by which readers find the header before options are respelled."""
+    listed = [item for text in options.texts("prediction") for item in _listed_columns(text)]
+    return list(dict.fromkeys([*options.roles, *listed]))
+
+
+def _listed_columns(text: str) -> list[str]:
+    """The items of `p_0,p_1,p_2`. Between brackets or quotes, commas belong to one expression."""
+    return [text] if set(text) & set("(['") else [item.strip() for item in text.split(",")]
+
+
+def columns_of(options: DataOptions, types: Mapping[str, str], name: str) -> list[Column]:
+    """The values that one of the respelled options gives."""
+    return [
+        Column(text, found["sql_type"], found["sql"], found["reads"][0][0])
+        if (found := options.expression(text))
+        else Column(text, types[text])
+        for text in options.texts(name)
+    ]

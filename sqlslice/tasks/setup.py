@@ -1,18 +1,31 @@
 """Settles, from the options and the rows, what is measured on which rows and columns."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from sqlslice import progress
 from sqlslice.backends.backend import Backend
-from sqlslice.errors import DataError, OptionError
+from sqlslice.errors import DataError, OptionError, option, option_name
 from sqlslice.execution.session import StatementError
 from sqlslice.features.columns import Column
+from sqlslice.measures.losses import Loss
 from sqlslice.options import DataOptions
-from sqlslice.tasks.columns import choose_columns
+from sqlslice.tasks.classes import all_predictions_differ, refuse_other_spelling
+from sqlslice.tasks.columns import (
+    at_least_one,
+    check_bin_options,
+    choose_columns,
+    label_feature,
+    named_for_bins,
+)
 from sqlslice.tasks.error_totals import ErrorTotals, total_errors
-from sqlslice.tasks.leakage import find_leftovers
-from sqlslice.tasks.loss import Loss, all_predictions_differ, choose_loss
+from sqlslice.tasks.evidence import gather_evidence
+from sqlslice.tasks.leakage import find_leakage
+from sqlslice.tasks.loss import choose_loss, describe_loss
+from sqlslice.tasks.names import columns_of
+
+_FEW_ERRORS = 10
 
 # The rows of a table that meet a SQL condition.
 RowsWhere = Callable[[str | None], Backend]
@@ -34,32 +47,85 @@ class Setup(NamedTuple):
 
 
 def set_up(options: DataOptions, types: Mapping[str, str], rows_where: RowsWhere) -> Setup:
+    """`options` are respelled. The first note says what is measured."""
     progress.report("Checking errors")
     notes: list[str] = []
     columns = choose_columns(options, types, notes.append)
     rows = _filtered(rows_where, options.filter)
-    loss = choose_loss(options, types, rows, notes.append)
+    loss = choose_loss(options, types, rows)
+    notes.insert(0, describe_loss(options, loss))
+    if options.features is None:
+        suspects = [column for column in columns if column.name not in named_for_bins(options)]
+        leaks = find_leakage(
+            options,
+            types,
+            loss,
+            suspects,
+            rows,
+            lambda condition: rows_where(all_of(options.filter, condition)),
+        )
+        columns = [column for column in columns if column.name not in leaks]
+        notes += _leakage_notes(leaks)
+        if label := label_feature(options, types, loss.task):
+            columns.append(label)
+        if leaks and not columns:
+            raise DataError(" ".join(["No column is left to slice on.", *_leakage_notes(leaks)]))
+    check_bin_options(options, at_least_one(columns))
+    if loss.task and loss.task.is_multiclass and options.label not in named_for_bins(options):
+        numbered = [column.name for column in columns if column.name == options.label and column.is_ordered]
+        options = replace(options, categorical=[*options.categorical, *numbered])
     if loss.condition:
         rows = rows_where(all_of(options.filter, loss.condition))
         notes.append(f"Only the {len(rows):,} rows that can have a {loss.name} error are searched.")
     if not len(rows):
         raise DataError(
-            f"No row can have a {loss.name} error, given its label. Check positive, or choose another loss."
+            f"No row can have a {loss.name} error, given its label. Check {option('positive')}, or choose "
+            f"another {option('loss')}."
         )
-    errors, leftovers = check_errors(options, types, loss, rows, whole_table=True), []
-    if options.prediction is not None:
-        leftovers = find_leftovers(Column(options.prediction, types[options.prediction]), columns, rows)
-    return Setup(options, loss, columns, rows, errors, notes, leftovers)
+    errors = total_errors(rows, loss.sql, options, types)
+    _refuse_if_all_wrong(options, types, loss, rows, errors)
+    return Setup(options, loss, columns, rows, errors, notes, [])
 
 
 def check_errors(
     options: DataOptions, types: Mapping[str, str], loss: Loss, rows: Backend, whole_table: bool
 ) -> ErrorTotals:
-    """Refuse rows without a usable error: all rows of a table, or those that an update adds."""
-    errors = total_errors(rows, loss.sql, options)
-    if whole_table and loss.compares_classes and errors.total == errors.rows > 0:
-        raise all_predictions_differ(options, types, rows)
+    """Refuse later rows that do not fit the loss: all rows of a table, or those that an update adds."""
+    errors, task = total_errors(rows, loss.sql, options, types), loss.task
+    if whole_table:
+        _refuse_if_all_wrong(options, types, loss, rows, errors)
+    # Predictions in another coding would give many errors, so only then are they read again.
+    if task and task.prediction_kind == "class" and errors.total >= max(errors.rows / 20, _FEW_ERRORS):
+        [label], [prediction] = (columns_of(options, types, name) for name in ("label", "prediction"))
+        evidence = gather_evidence(label, prediction, rows)
+        if evidence.predictions.fractional and not evidence.labels.fractional:
+            if len(task.classes) > 2 or not evidence.predictions.within_unit:
+                raise DataError(
+                    f"{prediction.name!r} holds {evidence.show('prediction')}; expected classes, as in the "
+                    f"loaded data. Give classes, or load the data again with {option('threshold')}."
+                )
+        elif task.classes:
+            refuse_other_spelling(evidence, label.name, prediction.name, task.classes)
     return errors
+
+
+def _refuse_if_all_wrong(
+    options: DataOptions, types: Mapping[str, str], loss: Loss, rows: Backend, errors: ErrorTotals
+) -> None:
+    if loss.compares_classes and errors.total == errors.rows > 0:
+        [label], [prediction] = (columns_of(options, types, name) for name in ("label", "prediction"))
+        raise all_predictions_differ(gather_evidence(label, prediction, rows), label.name, prediction.name)
+
+
+def _leakage_notes(leaks: Mapping[str, str]) -> list[str]:
+    notes = []
+    for reason in dict.fromkeys(leaks.values()):
+        names = [repr(name) for name in leaks if leaks[name] == reason]
+        subject = f"column {names[0]} is" if len(names) == 1 else f"columns {', '.join(names)} are"
+        notes.append(
+            f"The {subject} left out as leakage: {reason}. {option('features')} brings a column back."
+        )
+    return notes
 
 
 def _filtered(rows_where: RowsWhere, condition: str | None) -> Backend:
@@ -71,9 +137,9 @@ def _filtered(rows_where: RowsWhere, condition: str | None) -> Backend:
         if not condition:
             raise
         raise OptionError(
-            f"filter is {condition!r}; expected a SQL condition on the data's columns. DuckDB says: "
-            f"{error.reason}"
+            f"{option_name('filter')} is {condition!r}; expected a SQL condition on the data's columns. "
+            f"DuckDB says: {error.reason}"
         ) from error
     if condition:
-        raise DataError(f"The data has no rows that meet the filter {condition!r}. Loosen the filter.")
+        raise DataError(f"The data has no rows that meet {option('filter', condition)}. Loosen the filter.")
     raise DataError("The data has no rows; expected one row per prediction. Check the extract.")
