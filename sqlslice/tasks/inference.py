@@ -173,7 +173,7 @@ class _Inference:
         if options.threshold is not None or options.positive is not None:
             return False
         probable = evidence.predictions.within_unit and evidence.predictions.fractional
-        if probable and (len(self.classes) == 2 or conventional_positive(self.classes)):
+        if probable and (len(self.classes) == 2 or (conventional_positive(self.classes) and not self.reads)):
             return False
         if self.reads:
             return self.reads == "numbers" and (is_numeric(self.label) or not probable)

@@ -55,8 +55,8 @@ def find_leakage(
     roles = [column for name in ERROR_SOURCES for column in columns_of(options, types, name)]
     terms = _terms(loss, roles)
     values = list(dict.fromkeys([*terms.values(), *(column.sql for column in columns)]))
-    table = sample_rows(values, [*roles, *columns], rows, rows_where)
-    sample = {sql: Sampled(sql, column) for sql, column in zip(values, table.columns, strict=True)}
+    sampled = sample_rows(values, [*roles, *columns], rows, rows_where)
+    sample = {sql: Sampled(sql, column) for sql, column in zip(values, sampled, strict=True)}
     suspects = {column.name: sample[column.sql] for column in columns}
     with np.errstate(all="ignore"):
         roles_sampled = _Roles(loss, {name: sample[sql] for name, sql in terms.items()}, suspects)

@@ -10,7 +10,10 @@ from sqlslice.options import DataOptions
 from sqlslice.tasks.evidence import is_numeric, show_class, show_classes
 from sqlslice.tasks.inference import infer_task
 from sqlslice.tasks.names import columns_of
+from sqlslice.tasks.positive import words_of
 from sqlslice.tasks.terms import DEFAULT_THRESHOLD, as_number
+
+_GOOD_WORDS = {"acc", "accuracy", "correct", "match", "passed", "reward", "score", "success"}
 
 
 def check_loss_options(options: DataOptions) -> None:
@@ -60,10 +63,11 @@ def describe_loss(options: DataOptions, loss: Loss, stored: bool = False) -> str
     if options.correct is not None:
         return f"The error is 1 minus {options.correct!r}, so high values of it count as good."
     if options.error is not None:
-        return (
-            f"The error is {options.error!r}, so high values count as bad. If they are good, give "
-            f"{option('correct')} instead."
+        sounds_good = _GOOD_WORDS.intersection(words_of(options.error)) and not options.expression(
+            options.error
         )
+        advice = f" If they are good, give {option('correct')} instead." if sounds_good else ""
+        return f"The error is {options.error!r}, so high values count as bad.{advice}"
     predictions = ", ".join(map(repr, options.texts("prediction")))
     reading = f", {_reading(loss.task, str(loss.name))}" if loss.task else ""
     advice = f" Choose another with {option('loss')}." if stored or options.loss is None else ""

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from sqlslice.arrays import Array, to_numpy
 from sqlslice.backends.backend import Backend, ColumnAggregate
 from sqlslice.tasks.evidence import MAX_CLASSES, class_name
+from sqlslice.tasks.sample import as_frame
 
 # With fewer different values, numbers are compared exactly: a flag may well equal a rounded error.
 MANY_VALUES = 10
@@ -24,19 +25,19 @@ _SURPRISE = 13
 class Sampled:
     """The values of one SQL expression in a sample of rows."""
 
-    def __init__(self, sql: str, values: pa.ChunkedArray) -> None:
-        self.sql, self._values = sql, values.combine_chunks()
-        kind = values.type
-        self.is_numeric = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
+    def __init__(self, sql: str, values: pl.Series) -> None:
+        self.sql, self._values = sql, values
+        self.is_numeric = values.dtype.is_numeric() or values.dtype == pl.Boolean
 
     @cached_property
     def numbers(self) -> Array:
-        """NaN where a value is missing."""
-        return self._values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        """NaN where a value is missing or infinite."""
+        numbers = self._values.cast(pl.Float64).to_numpy()
+        return np.where(np.isfinite(numbers), numbers, np.nan)
 
     @cached_property
     def _encoded(self) -> pa.DictionaryArray:
-        return pc.dictionary_encode(self._values, null_encoding="encode")
+        return pc.dictionary_encode(self._values.to_arrow(), null_encoding="encode")
 
     @cached_property
     def codes(self) -> Array:
@@ -49,13 +50,13 @@ class Sampled:
     @cached_property
     def names(self) -> set[str]:
         """Its values, spelled as classes."""
-        return {class_name(value) for value in self._encoded.dictionary.cast(pa.string()).to_pylist()}
+        return set(map(class_name, self._values.unique().cast(pl.String)))
 
     @cached_property
     def is_probability(self) -> bool:
-        if not pa.types.is_floating(self._values.type) or self.distinct < 3:
+        if not self._values.dtype.is_float() or self.distinct < 3:
             return False
-        return bool(np.nanmin(self.numbers) >= 0 and np.nanmax(self.numbers) <= 1)
+        return not ((self.numbers < 0) | (self.numbers > 1)).any()
 
     def pairs_with(self, other: "Sampled") -> bool:
         """Whether each value of one goes with one value of the other."""
@@ -79,7 +80,7 @@ class Quantity:
     def is_copied_by(self, column: Sampled) -> bool:
         if not column.is_numeric or column.distinct < 3:
             return False
-        values = np.where(np.isfinite(column.numbers), column.numbers, np.nan)
+        values = column.numbers
         mean, deviation = _mean_and_deviation(values)
         alike = (abs(self._means - mean) < deviation / 2) & (
             abs(self._deviations - deviation) < deviation / 2
@@ -124,7 +125,7 @@ class _CountPairs(ColumnAggregate[list[Counter[Any] | None]]):
         self._pairs, self.columns = pairs, list(dict.fromkeys(sql for pair in pairs for sql in pair))
 
     def partial(self, chunk: pa.Table, first_row: int, threads: int) -> list[Counter[Any] | None]:
-        frame = pl.DataFrame(chunk.rename_columns(list(map(str, range(len(self.columns))))))
+        frame = as_frame(chunk)
         counts: list[Counter[Any] | None] = []
         for first, second in self._pairs:
             pair = frame.select(

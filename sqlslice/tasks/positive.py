@@ -84,7 +84,7 @@ def _is_confidence(evidence: Evidence, expected: str | None, rising: str | None)
 
 
 def _fixed(prediction: str, classes: list[str]) -> str:
-    return f"if(predicted_class = {show_class(classes[-1])}, {prediction}, 1 - {prediction})"
+    return f"if(<predicted class> = {show_class(classes[-1])}, {prediction}, 1 - {prediction})"
 
 
 def _typed(name: str | None) -> object:

@@ -64,12 +64,11 @@ def set_up(options: DataOptions, types: Mapping[str, str], rows_where: RowsWhere
             rows,
             lambda condition: rows_where(all_of(options.filter, condition)),
         )
-        columns = [column for column in columns if column.name not in leaks]
-        notes += _leakage_notes(leaks)
-        if label := label_feature(options, types, loss.task):
-            columns.append(label)
-        if leaks and not columns:
-            raise DataError(" ".join(["No column is left to slice on.", *_leakage_notes(leaks)]))
+        label = label_feature(options, types, loss.task)
+        # Whoever gives no other column means to slice on these.
+        if others := [column for column in (*columns, label) if column and column.name not in leaks]:
+            columns = others
+            notes += _leakage_notes(leaks)
     check_bin_options(options, at_least_one(columns))
     if loss.task and loss.task.is_multiclass and options.label not in named_for_bins(options):
         numbered = [column.name for column in columns if column.name == options.label and column.is_ordered]

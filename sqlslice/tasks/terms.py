@@ -108,9 +108,10 @@ def _score_terms(task: Task, label: Column, score: str) -> dict[str, str]:
     }
     if task.prediction_kind == "score":
         return terms
+    is_indicator = is_numeric(label) and task.positive == "1" and set(task.classes) <= {"0", "1"}
     return terms | {
-        "label": f"CAST({is_positive} AS DOUBLE)",
-        "prediction": probability,
+        "label": as_number(label) if is_indicator else f"CAST({is_positive} AS DOUBLE)",
+        "prediction": score if is_indicator else probability,
         "label_probability": f"CASE {is_positive} WHEN true THEN {probability} "
         f"WHEN false THEN 1 - {probability} END",
         "squared_distance": f"pow(CAST({is_positive} AS DOUBLE) - {probability}, 2)",

@@ -167,7 +167,7 @@ def test_the_candidate_limit_refuses_a_given_depth_and_shortens_the_default():
         sqlslice.find(frame, max_level=3, **options)
     shortened = sqlslice.find(frame, **options)
     assert shortened.slices.equals(sqlslice.find(frame, max_level=2, **options).slices)
-    assert "ended at level 2" in shortened.notes[0]
+    assert "ended at level 2" in shortened.notes[1]
 
 
 def test_a_note_tells_of_a_much_worse_slice_that_alpha_hides():

@@ -74,7 +74,7 @@ def test_an_approximate_update_says_so_and_the_next_run_is_exact(db):
     db.find(k=1, alpha=0.95, min_support=10, **PLAIN)
     rough = db.update(delete=[0], approximate=True)
     assert (rough.exact, rough.pruning["pruned_p4"].sum() > 0) == (False, True)
-    assert "approximate" in rough.notes[0]
+    assert "approximate" in rough.notes[1]
     exact = db.update()
     assert (exact.exact, exact.slices["size"].to_list()) == (True, [20])
 
@@ -141,7 +141,7 @@ def test_borders_stay_while_they_fit_and_given_ones_always(db):
     assert not any("fitted again" in note for note in db.update(insert=month(2, 1.0)[:20]).notes)
     assert borders() == before
     result = db.update(insert=month(2, 1.0)[20:])
-    assert "outgrown the bins of 'day'" in result.notes[0]
+    assert "outgrown the bins of 'day'" in result.notes[1]
     assert result.slices["description"][0] == "day >= 2024-02-01"
     assert borders()[1] == before[1] == ["3"]
 
@@ -150,7 +150,7 @@ def test_a_new_value_refits_a_column_with_a_bin_per_value(db):
     db.load(pl.DataFrame({"stars": [1, 3] * 50, "error": 0.1}), error="error")
     result = db.update(insert=pl.DataFrame({"stars": [2] * 20, "error": 1.0}))
     assert result.slices["description"].to_list() == ["stars = 2"]
-    assert "fitted again" in result.notes[0]
+    assert "fitted again" in result.notes[1]
 
 
 def test_the_filter_holds_in_updates_and_new_predictions_can_bring_rows_in(db):
