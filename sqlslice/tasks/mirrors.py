@@ -18,6 +18,9 @@ from sqlslice.tasks.sample import as_frame
 
 # With fewer different values, numbers are compared exactly: a flag may well equal a rounded error.
 MANY_VALUES = 10
+# The most that rounding may move a copy, as a share of its mean deviation. A coarser match may be a key
+# that the values cluster around, such as a store's number.
+_FINE_ROUNDING = 0.03
 # A match counts if chance gives it less often than e to the minus this, as from 20 balanced rows.
 _SURPRISE = 13
 
@@ -92,7 +95,7 @@ class Quantity:
             differences, allowed = abs(values - form)[known], 1e-6 * abs(form[known]) + 1e-12 * deviation
             if column.distinct >= MANY_VALUES:
                 rounding = 0.501 * max(_rounding_step(values[known]), _rounding_step(form[known]))
-                allowed += min(rounding, deviation / 2)
+                allowed += min(rounding, _FINE_ROUNDING * deviation)
                 if differences.mean() < self._slack * deviation:
                     return True
             if (differences <= allowed).all():
@@ -112,8 +115,8 @@ def is_rescaled(column: Sampled, forms: Sequence[Array]) -> bool:
         centred, source = values - values.mean(), form - form.mean()
         misfit = abs(centred - source * (source @ centred) / (source @ source))
         if misfit.mean() < 0.02 * abs(centred).mean():
-            allowed = 0.6 * _rounding_step(values) + 1e-6 * abs(values).max()
-            if misfit.max() <= allowed:
+            allowed = min(0.6 * _rounding_step(values), _FINE_ROUNDING * abs(centred).mean())
+            if misfit.max() <= allowed + 1e-6 * abs(values).max():
                 return True
     return False
 
