@@ -96,7 +96,9 @@ class Quantity:
             if column.distinct >= MANY_VALUES:
                 rounding = 0.501 * max(_rounding_step(values[known]), _rounding_step(form[known]))
                 allowed += min(rounding, _FINE_ROUNDING * deviation)
-                if differences.mean() < self._slack * deviation:
+                if self._slack and differences.mean() < self._slack * deviation + min(
+                    rounding, deviation / 10
+                ):
                     return True
             if (differences <= allowed).all():
                 return True

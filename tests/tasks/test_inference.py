@@ -207,6 +207,15 @@ def test_an_option_without_effect_is_refused(scored, source, options):
         find(scored.with_columns(tags=[1]), **{source: "p"}, **options)
 
 
+@pytest.mark.parametrize("loss", ["log", "zero-one", "false-positive", "brier", "squared"])
+@pytest.mark.parametrize("prediction", [col("p"), GUESS.cast(float)])
+def test_nan_predictions_in_parquet_are_refused(scored, tmp_path, loss, prediction):
+    flawed = pl.when(pl.int_range(pl.len()) < 20).then(float("nan")).otherwise(prediction)
+    scored.with_columns(p=flawed).write_parquet(tmp_path / "rows.parquet")
+    with pytest.raises(DataError, match="'p' is 'nan'"):
+        find(tmp_path / "rows.parquet", label="y", prediction="p", loss=loss)
+
+
 def test_later_rows_must_fit_the_task(scored):
     rows = scored.with_row_index("id").with_columns(guess=GUESS)
     with sqlslice.connect() as db:
