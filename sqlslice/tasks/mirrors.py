@@ -84,7 +84,7 @@ class Quantity:
         if not column.is_numeric or column.distinct < 3:
             return False
         values = column.numbers
-        mean, deviation = _mean_and_deviation(values)
+        mean, deviation = map(float, _mean_and_deviation(values))
         alike = (abs(self._means - mean) < deviation / 2) & (
             abs(self._deviations - deviation) < deviation / 2
         )

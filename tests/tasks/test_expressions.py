@@ -92,3 +92,13 @@ def test_a_database_keeps_fields_and_expressions(nested, tmp_path):
         checked = db.check(nested.drop("acc", "id"))
         assert checked.slices["size"].to_list() == first.slices["size"].to_list()
         assert db.update(delete=range(100)).error_mean == pytest.approx(1 - nested["acc"][100:].mean())
+        reversed_scores = nested[100:].select("id", out=pl.struct(score=0.9999 - col("out").struct["score"]))
+        assert db.update(errors=reversed_scores).error_mean == pytest.approx(nested["acc"][100:].mean())
+
+
+def test_new_values_of_correct(nested):
+    with sqlslice.connect() as db:
+        db.load(nested, correct="acc", id="id")
+        assert db.update(errors=nested.select("id", ~col("acc"))).error_mean == pytest.approx(
+            nested["acc"].mean()
+        )
