@@ -22,7 +22,8 @@ shaped AS (
         WHEN {{ is_missing("value") }} THEN 'missing'
         WHEN lower(value) IN ('true', 'false') THEN 'boolean'
         WHEN lower(value) IN ('inf', '+inf', '-inf', 'infinity', '-infinity') THEN 'infinity'
-        WHEN regexp_full_match(value, '-?[$€£¥] ?-?\d[\d.,]*|\(\d[\d.,]*\)|-?\d[\d.,]* ?[-%$€£]') THEN 'with_symbol'
+        WHEN regexp_full_match(value, '-?[$€£¥] ?-?\d[\d.,]*|\(\d[\d.,]*\)|-?\d[\d.,]* ?[-%$€£]'
+            || '|-?\d[\d.,]* [\pL°/]{1,4}|[０-９．]+') THEN 'with_symbol'
         WHEN length(value) > 400 OR NOT regexp_matches(value, '^[-+−,]*\d|^[A-Za-z]{3,9}[-/. ]+\d') THEN 'text'
         WHEN regexp_full_match(value, '\d{4}-\d\d-\d\d')
             THEN if(TRY_CAST(value AS DATE) IS NULL, 'text', 'iso_date')

@@ -8,8 +8,8 @@ from urllib.parse import unquote
 from sqlslice.errors import DataError, SqlsliceError
 
 POSTGRES_SCHEME = re.compile(r"postgres(ql)?(\+\w+)?://", re.IGNORECASE)
-# Without a space, as in host=a/part.csv, it is a partition folder.
-_KEYWORDS = r"(?s)(?=\s*\w+\s*=([^/]*$|.*\s\w+\s*=))(.*\s)?(host|hostaddr|dbname|service|password)\s*="
+# One keyword alone, as in host=* or service=web, is more likely a partition folder.
+_KEYWORDS = r"(?s)\s*(dbname=\w+$|(?=\w+\s*=.*\s\w+\s*=)(.*\s)?(host|hostaddr|dbname|service|password)\s*=)"
 _REMOTE_SCHEME = re.compile(r"(s3a?|gc?s|abfss?|az|https?)://", re.IGNORECASE)
 # Patterns whose last group is a secret, and what replaces each, in this order.
 _QUERY = (r"(^https?://[^?]*|^[^?]*(?=\?[\w%.-]+=))\?(.*)", r"\1")  # elsewhere, a ? may be a glob's
@@ -43,7 +43,7 @@ def call_server(address: str, advice: str, function: Callable[..., Any], *argume
     except SqlsliceError:
         raise
     except Exception as error:  # each client has its own classes
-        reason = "it does not exist" if isinstance(error, FileNotFoundError) else str(error) or repr(error)
+        reason = "it does not exist or is private" if isinstance(error, FileNotFoundError) else str(error)
     public, secrets = _split(address)
     reason = re.sub(r"https?://[^\s'\"]+", lambda url: without_password(url[0]), reason)
     # A driver cuts a password at unescaped marks, and may quote the pieces as a host or a port.

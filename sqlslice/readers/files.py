@@ -32,6 +32,8 @@ def find_files(request: Request, listing: Listing) -> list[File]:
     keys = [key for key in listing.paths if listing.is_file or _may_be_data(key)]
     paths = listing.fetch(keys, request.scratch_folder() if listing.system else Path())
     files = [file for pair in zip(keys, paths, strict=True) if (file := _identify(request, listing, *pair))]
+    if certain := {file.format for file in files if _extension(file.key) or file.format == "Parquet"}:
+        files = [file for file in files if file.format in certain]  # other text may be about the data
     unread = sorted(listing.paths.keys() - {file.key for file in files})
     skipped = [*unread, *sorted(listing.skipped, key=lambda name: name.endswith(".crc"))]
     passed = ", ".join(skipped[:20]) + (", …" if skipped[20:] else "")
@@ -72,7 +74,9 @@ def _identify(request: Request, listing: Listing, key: str, path: Path) -> File 
         return replace(file, format="DuckDB")  # opening a database in use would drop its lock
     with reading(file.name, "Check that it is a complete file."), file.open() as raw:
         if raw.read(4) == b"PAR1":  # a codec in its name is that of its pages
-            return replace(file, format="Parquet")
+            is_part = not listing.is_file and path.stat().st_size < 4096
+            is_empty = is_part and not import_module("pyarrow.parquet").read_metadata(path).num_columns
+            return None if is_empty else replace(file, format="Parquet")
         with (file := replace(file, codec=_CODECS.get(Path(key).suffix.lower()))).open() as stream:
             head = stream.read(4096).removeprefix(b"\xef\xbb\xbf").strip()
     if not _extension(key) and not _OTHER_FORMATS.match(head):

@@ -59,8 +59,8 @@ def list_files(address: str) -> Listing:
     if is_remote(address):
         return call_server(address, _ADVICE, _list_remote, address)
     local = unquote(re.sub("^file:/+(localhost/)?", "/", address)) if address[:6] == "file:/" else address
-    if "://" in local or not local:
-        what = f"a {local.partition(':')[0]}:// URL" if local else "an empty path"
+    if "://" in local or "\0" in local or not local:
+        what = f"a {local.partition(':')[0]}:// URL" if "://" in local else "no usable path"
         raise DataError(f"The data is {what}; expected a path or a URL with {_SCHEMES}.")
     path = Path(os.path.abspath(os.path.expanduser(local))).as_posix()  # noqa: PTH100, PTH111
     return _list(address, None, path, os.path.isfile(path))  # noqa: PTH113
@@ -87,7 +87,9 @@ def _list_remote(address: str) -> Listing:
     system.invalidate_cache()
     if not is_web:
         return _list(address, system, path.rstrip("/"), system.isfile(path))
-    is_file = is_signed or not ("*" in path or system.info(path).get("mimetype") == "text/html")
+    is_file = is_signed or "*" not in path
+    if is_file and not is_signed and not re.search(r"\.\w+$", path):  # a folder gives its index page
+        is_file = system.info(path).get("mimetype") != "text/html"
     return _list(address, system, path if is_file else path.rstrip("/"), is_file)
 
 
@@ -121,7 +123,7 @@ def _matches(system: Any, pattern: str) -> dict[str, bool]:
     """The matching paths, and whether each is a file. A closed folder counts as one, so that it fails."""
     if system is None:
         found = map(Path, glob.glob(pattern, recursive=True, include_hidden=True))  # noqa: PTH207
-        return {path.as_posix(): not (path.is_dir() and os.access(path, os.R_OK)) for path in found}
+        return {path.as_posix(): not (os.access(path, os.R_OK) and path.is_dir()) for path in found}
     try:
         entries = system.glob(pattern, detail=True).items()
     except PermissionError:

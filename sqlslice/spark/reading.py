@@ -28,7 +28,14 @@ def read(address: str | None, path: str | os.PathLike[str] | None = None, table:
     spark = attach(address)
     with translated(f"read {table or without_password(location)}", _FORMATS):
         frame = _read_files(spark, location) if location else spark.read.table(table)
-        frame.schema  # noqa: B018  Spark Connect looks at the data only now.
+        return with_integers(frame)  # Spark Connect looks at the data only now
+
+
+def with_integers(frame: Frame) -> Frame:
+    """The frame with integers for decimals that have no fraction, where their values fit."""
+    for field in frame.schema:
+        if re.fullmatch(r"decimal\(\d+,0\)", field.dataType.simpleString()):
+            frame = _cast_if_exact(frame, field.name, "long")
     return frame
 
 
@@ -61,11 +68,16 @@ def _read_files(spark: Spark, location: str) -> Frame:
     keys = {key for path in frame.inputFiles() for key in re.findall(r"([^/=]+)=[^/]*/", path)}
     for field in load().schema if keys else ():
         if field.dataType != fields[field.name].dataType:
-            text = functions().col("`" + field.name.replace("`", "``") + "`")
-            value = text.try_cast("long" if field.dataType.typeName() == "integer" else field.dataType)
-            if frame.where(~value.cast("string").eqNullSafe(text)).isEmpty():
-                frame = frame.withColumn(field.name, value)
+            kind = "long" if field.dataType.typeName() == "integer" else field.dataType.simpleString()
+            frame = _cast_if_exact(frame, field.name, kind)
     return frame.drop(*(name for name in frame.columns if re.fullmatch(r"__index_level_\d+__", name)))
+
+
+def _cast_if_exact(frame: Frame, name: str, kind: str) -> Frame:
+    """Give a column this type, unless that changes how one of its values is written."""
+    column = functions().col("`" + name.replace("`", "``") + "`")
+    same = column.try_cast(kind).cast("string").eqNullSafe(column.cast("string"))
+    return frame.withColumn(name, column.try_cast(kind)) if frame.where(~same).isEmpty() else frame
 
 
 def _paths(spark: Spark, location: str) -> tuple[list[str], dict[str, str]]:

@@ -11,7 +11,7 @@ import pytest
 from sqlslice.cli import main
 from sqlslice.errors import DatabaseError, DataError, OptionError
 from sqlslice.execution.connection import open_session
-from sqlslice.readers import ReadOptions, from_connection, open_data, without_password
+from sqlslice.readers import ReadOptions, from_connection, is_postgres, open_data, without_password
 
 ROWS = {"n": [1, 2], "kind": ["a", "b"]}
 SELECTIONS = [
@@ -121,6 +121,11 @@ def test_postgres_infinity_sorts_last(session, server, kind):
     with open_data(session, server, ReadOptions(query=query)) as extract:
         rows = session.connection.sql(f"SELECT t::VARCHAR FROM {extract.relation} ORDER BY t").fetchall()
     assert [text and text[:10] for (text,) in rows] == ["-infinity", "2024-03-25", "infinity", None]
+
+
+def test_partition_folders_are_no_connection_strings():
+    assert not any(map(is_postgres, ["host=*", "service=web", "host=a/dbname=b/0.csv", "my host=a"]))
+    assert all(map(is_postgres, ["dbname=sales", "user=me host=/run/postgresql", "port=1 password = 'a/b'"]))
 
 
 def test_a_postgres_string_of_keywords(read, server, capsys):

@@ -149,6 +149,12 @@ def test_a_missing_file(read, tmp_path, name):
         read(tmp_path / name)
 
 
+@pytest.mark.parametrize("path", ["", "a\0b", "x" * 5000], ids=["empty", "nul", "long"])
+def test_an_unusable_path(read, path):
+    with pytest.raises(DataError, match="path"):
+        read(path)
+
+
 def test_json_is_typed_on_all_rows(read, write):
     text = '{"a": 1, "b": 1, "c": 1, "d": "12"}\n' * 30_000 + '{"a": 1.6, "b": "007", "c": "NA", "e": [1]}\n'
     columns = read(write(gzip.compress(text.encode()), "data.jsonl.gz")).columns

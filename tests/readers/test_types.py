@@ -97,7 +97,9 @@ def test_the_last_row_counts_for_the_type(column, usual, late, value):
     assert column([usual] * 51_000 + [late]).columns["x"][-1] == value
 
 
-@pytest.mark.parametrize("cells", [["1", "2", "unknown"], ["$5.20"], ["12 %"], ["1.5", "(3.2)"]])
+@pytest.mark.parametrize(
+    "cells", [["1", "2", "unknown"], ["$5.20"], ["12 %"], ["1.5 kg"], ["\uff11\uff12"], ["1.5", "(3.2)"]]
+)
 def test_numbers_that_stay_text_are_noted(column, cells):
     assert repr(cells[-1]) in column(cells).notes[0]
 

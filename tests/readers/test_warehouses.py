@@ -45,6 +45,7 @@ def test_parts_of_any_name_are_read_once_and_the_rest_is_named(read, parquet, wr
     for number, name in enumerate(names):
         parquet(name, a=[number])
     parquet("_temporary/0/part-0.parquet", a=[9])
+    pd.DataFrame().to_parquet(tmp_path / "bare.parquet")
     (tmp_path / "same.parquet").symlink_to(tmp_path / "part-0.parquet")
     others = {
         "_SUCCESS": "",
@@ -52,12 +53,16 @@ def test_parts_of_any_name_are_read_once_and_the_rest_is_named(read, parquet, wr
         "empty.parquet": "",
         "notes.md": "x",
         "manifest": "{}",
+        "VERSION": "2",
     }
     for name, content in others.items():
         write(content, name)
     found = read(tmp_path / pattern)
     assert found.columns == {"a": [0, 1, 2, 3, 4]}
-    assert all(name in found.notes[0] for name in [*others, "same.parquet", "_temporary/0/part-0.parquet"])
+    assert all(
+        name in found.notes[0]
+        for name in [*others, "bare.parquet", "same.parquet", "_temporary/0/part-0.parquet"]
+    )
 
 
 def test_a_glob_passes_over_temporary_files_unless_it_names_them(read, parquet, tmp_path):

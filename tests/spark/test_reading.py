@@ -35,3 +35,10 @@ def test_table_formats_are_refused_by_name(spark, tmp_path, kind, marker):
     for path in (tmp_path, f"file:{tmp_path}", f"file://{tmp_path}/data/*.parquet", f"FILE:{tmp_path}/data"):
         with pytest.raises(sqlslice.DataError, match=kind):
             sqlslice.spark.read(None, path)
+
+
+def test_long_decimal_codes_stay_apart(spark, tmp_path):
+    codes = pl.Series([10**18 + row % 4 for row in range(200)]).cast(pl.Decimal(38, 0))
+    save(tmp_path / "0.parquet", code=codes, e=[1, 0, 0, 0] * 50)
+    result = sqlslice.find(sqlslice.spark.read(None, tmp_path), error="e")
+    assert result.slices["size"][0] == 50
