@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# The tests start many Python processes, and each would compile its imports anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint
 
 demo: .venv/.core
 	$(BIN)/sqlslice demo
 
 test: .venv/.dev
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist loadgroup
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -22,6 +25,11 @@ $(BIN)/python:
 	$(BIN)/pip install -q -e .
 	touch $@
 
-.venv/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q -e '.[dev]'
+$(BIN)/uv: | $(BIN)/python
+	$(BIN)/pip install -q uv
+
+# uv installs these packages several times as fast as pip. It is given pip's index, which it does not look up.
+.venv/.dev: pyproject.toml | $(BIN)/uv
+	UV_DEFAULT_INDEX="$${UV_DEFAULT_INDEX:-$${PIP_INDEX_URL:-$$($(BIN)/pip config get global.index-url 2>/dev/null)}}" \
+		$(BIN)/uv pip install -q --system-certs -p $(BIN)/python -e '.[dev]'
 	touch $@

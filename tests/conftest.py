@@ -10,6 +10,23 @@ from pathlib import Path
 
 import pytest
 
+# The workers already fill the cores, and idle OpenMP and BLAS threads spin.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Short runs on few cores lose more to Java's optimising compiler than they gain.
+os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Under xdist, one worker runs all tests of the shared Spark session, so that it starts only once.
+
+    The slow examples of the docs come early, so that no worker is left waiting at the end.
+    """
+    for item in items:
+        if {"spark", "engine"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group("spark"))
+    items.sort(key=lambda item: item.path.name not in ("test_docs.py", "test_processes.py"))
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():

@@ -15,10 +15,6 @@ def needs_spark():
         pytest.skip("pyspark is not installed")
     if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
         pytest.skip("Java is neither on PATH nor in JAVA_HOME")
-    with pytest.MonkeyPatch.context() as patch:
-        # Short runs on few cores lose more to the optimising compiler than they gain.
-        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
-        yield
 
 
 @pytest.fixture(scope="session")
