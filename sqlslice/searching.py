@@ -15,7 +15,6 @@ from sqlslice.search.run import search
 from sqlslice.spark.storage import Storage
 from sqlslice.spark.table import SparkTable
 from sqlslice.storage.dataset import Dataset, fit_dataset
-from sqlslice.storage.ids import key_of
 from sqlslice.storage.inputs import is_spark, open_first
 from sqlslice.storage.local_table import LocalTable
 
@@ -61,6 +60,6 @@ def find(
             open_first(session, data, reading, data_options, table.opener)
         )
         dataset, rows = fit_dataset(
-            data_options, extract.types, table.scan(extract, key_of(data_options), stack)
+            data_options, extract.types, table.borrow(extract, data_options.id, stack)
         )
         return search_dataset(dataset, rows, search_options, Mode(), extract.notes)

@@ -18,7 +18,6 @@ COMMANDS = [
     searching.demo,
     searching.find,
     searching.update,
-    searching.forget,
     reading.show,
     reading.history,
     reading.diff,

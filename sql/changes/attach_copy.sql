@@ -1,2 +1,0 @@
--- Creates an empty database file.
-ATTACH {{ path | literal }} AS {{ copy }} (STORAGE_VERSION {{ version | literal }})

@@ -1,2 +1,0 @@
--- Lists the distinct conditions on each feature in a table of predicates.
-SELECT feature, list(DISTINCT "where") FROM {{ schema }}.{{ table }} GROUP BY feature

@@ -1,0 +1,2 @@
+-- Adds rows to the table.
+INSERT INTO {{ table }} FROM {{ relation }}
