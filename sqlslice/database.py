@@ -1,8 +1,9 @@
 """A database that holds rows, the state of their search, and its history."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import duckdb
@@ -27,6 +28,8 @@ from sqlslice.spark.storage import Place, Storage
 from sqlslice.spark.table import SparkTable
 from sqlslice.storage.change import open_change
 from sqlslice.storage.dataset import Dataset, fit_dataset
+from sqlslice.storage.erasure import redact_history, rewrite_file
+from sqlslice.storage.ids import key_of
 from sqlslice.storage.inputs import is_spark, open_first, refuse_spark
 from sqlslice.storage.local_table import LocalTable
 from sqlslice.storage.refresh import refresh
@@ -47,20 +50,33 @@ class Database:
         threads: int | None = None,
         wait: float = WAIT_SECONDS,
     ) -> None:
-        self.session = open_session(database, schema, read_only, memory_limit, threads, wait)
+        self._open_session = partial(
+            open_session,
+            schema=schema,
+            read_only=read_only,
+            memory_limit=memory_limit,
+            threads=threads,
+            wait=wait,
+        )
+        self._theirs = database if isinstance(database, duckdb.DuckDBPyConnection) else None
+        self._schema, self.read_only, self._lock = schema, read_only, threading.RLock()
+        self._open(database)
+
+    def _open(self, database: Location) -> None:
+        self.session = self._open_session(database)
+        self.session.lock = self._lock  # it outlasts the session, which `forget` replaces
         self._resources = ExitStack()
         self._resources.enter_context(self.session.connection)
-        self._theirs = database if isinstance(database, duckdb.DuckDBPyConnection) else None
-        self._schema, self._claimed, self._transactions = schema, False, Transactions(self.session)
-        self._stored = StoredDataset(self.session)
+        self._transactions, self._stored = Transactions(self.session), StoredDataset(self.session)
         self._unstored: Dataset | None = None  # loaded while read-only
         self._rows: tuple[Dataset, Backend] | None = None
+        vars(self).pop("_context", None)
         try:
-            standing = inspect_schema(self.session, schema)
+            standing = inspect_schema(self.session, self._schema)
         except BaseException:
             self.close()
             raise
-        self.read_only, self._claimed = read_only or standing.read_only, standing.claimed
+        self.read_only, self._claimed = self.read_only or standing.read_only, standing.claimed
         self._storage = Storage(self.session, lasting=not self.read_only)
         if self._theirs is None or self.read_only:
             self._resources.callback(self._storage.clear)
@@ -90,13 +106,12 @@ class Database:
                 extract,
                 data_options,
             ):
+                key = key_of(data_options)
                 if self._transactions.has_writes and not is_spark(data):
                     with ExitStack() as stack:  # refuse bad data before it overwrites the stored rows
-                        fit_dataset(
-                            data_options, extract.types, table.borrow(extract, data_options.id, stack)
-                        )
+                        fit_dataset(data_options, extract.types, table.scan(extract, key, stack))
                 progress.report("Storing rows")
-                rows_where = table.fill(extract, data_options.id)
+                rows_where = table.materialize(extract, key)
             dataset, rows = fit_dataset(data_options, extract.types, rows_where)
             dataset.notes[:0], dataset.reading = extract.notes, extract.settled
             if self.read_only:
@@ -124,29 +139,61 @@ class Database:
         errors: object = None,
         approximate: bool = False,
         strategies: Sequence[str] = STRATEGIES,
+        *,
+        upsert: object = None,
+        delete_where: str | None = None,
         **options: Any,
     ) -> Result:
         """Change rows or errors and repeat the last search, all or nothing.
 
+        Deletes come first, then inserts and upserts, then new errors.
         `strategies` are the exact ways of reusing state that are on, and `options` say how to read files.
         """
         [reading] = split_options(options, ReadOptions)
         mode = Mode(stores=True, approximate=bool(approximate), strategies=checked_strategies(strategies))
         with self.writing():
             dataset, run = self._dataset_with_sums(), Run("update", last_run(self.session)[0] + 1)
-            table = self._table_of(dataset)
+            table, check_first = self._table_of(dataset), self._transactions.has_writes
+            given = {"delete": delete, "insert": insert, "upsert": upsert, "errors": errors}
             with (
-                open_change(self.session, dataset, reading, insert, delete, errors, table.opener) as change,
-                table.changed(change, dataset, run.run_id) as delta,
+                open_change(self.session, dataset, reading, given, delete_where, table.opener) as change,
+                table.changed(change, dataset, run.run_id, check_first) as delta,
             ):
                 rows = table.rows(dataset)
                 self._rows, run.counts = (dataset, rows), delta.counts
                 notes = change.notes + refresh(dataset, delta, rows)
             return self._search_and_store(run, dataset, dataset.last_search, mode, notes)
 
+    def forget(self) -> None:
+        """Empty the log of changes, and leave no value of a deleted row in the file.
+
+        Bins are fitted again and the file is rewritten, so this takes about as long as a load.
+        """
+        with self._lock:
+            if self._transactions.is_open:
+                raise DatabaseError(
+                    "forget rewrites the file, which no transaction can do. Call it after writing()."
+                )
+            path, own = self.session.file(), 1 + ("_context" in vars(self))
+            if path and self.session.rows("execution/select", relation="duckdb_connection_count()") != [
+                (own,)
+            ]:
+                raise DatabaseError(
+                    f"forget replaces {path} by a clean copy, but another connection has it open. Close that "
+                    "one, and pass the file's path to connect."
+                )
+            with self.writing():
+                self._erase_deleted(self._dataset_with_sums())
+            if path:
+                try:
+                    rewrite_file(self.session, path)
+                finally:
+                    self.close()
+                    self._open(path)
+
     def result(self, run_id: int | None = None) -> Result:
         """What the last search found, or an earlier one."""
-        with self._transactions.call():
+        with self._lock, self._transactions.call():
             return read_result(self.session, self.dataset(), run_id)
 
     def history(self) -> pl.DataFrame:
@@ -156,7 +203,7 @@ class Database:
 
     def diff(self, before: int | None = None, after: int | None = None) -> pl.DataFrame:
         """Which slices are new, gone, better or worse between two runs; by default the last two."""
-        with self._transactions.call():
+        with self._lock, self._transactions.call():
             return diff_runs(self.session, self.dataset(), before, after)
 
     def check(
@@ -164,12 +211,12 @@ class Database:
     ) -> Check:
         """Measure the slices of a run on other data: a holdout, next month, or another model."""
         refuse_spark(data)
-        with self._transactions.call():
+        with self._lock, self._transactions.call():
             return check_slices(self.session, self.dataset(), self.result(run_id), data, max_lift, options)
 
     def slice_rows(self, rank: int = 1) -> pl.DataFrame:
         """The stored rows of a slice of the last search."""
-        with self._transactions.call():
+        with self._lock, self._transactions.call():
             relation, condition = f"{self.session.schema}.data", self.result().where(rank)
             if self.dataset().location:
                 raise DatabaseError(
@@ -180,23 +227,26 @@ class Database:
 
     def table(self, name: str) -> pl.DataFrame:
         """One of the tables or views in sqlslice's schema."""
-        names = inspect_schema(self.session, self._schema).tables
-        if name not in names:
-            advice = suggest(str(name), names) if names else "Load data first."
-            raise DatabaseError(f"The schema {self._schema!r} has no table {name!r}. {advice}")
-        return self.session.frame("execution/select", relation=f"{self.session.schema}.{identifier(name)}")
+        with self._lock:
+            names = inspect_schema(self.session, self._schema).tables
+            if name not in names:
+                advice = suggest(str(name), names) if names else "Load data first."
+                raise DatabaseError(f"The schema {self._schema!r} has no table {name!r}. {advice}")
+            return self.session.frame(
+                "execution/select", relation=f"{self.session.schema}.{identifier(name)}"
+            )
 
     def sql(self, query: str) -> pl.DataFrame:
         """Run any SQL in the database. A statement without a result gives an empty frame."""
         try:
-            with self._transactions.script(query):
+            with self._lock, self._transactions.script(query):
                 return self.session.frame("execution/verbatim", query=query)
         except StatementError as error:
             raise DatabaseError(f"The query failed: {error.reason}") from error
 
     def dataset(self) -> Dataset:
         """For sqlslice's other parts: the stored definitions and totals."""
-        with self.session.lock:
+        with self._lock:
             if dataset := self._unstored or self._stored_dataset():
                 return dataset
         advice = "Load some first, with load or `sqlslice find --db`."
@@ -219,7 +269,7 @@ class Database:
             yield
 
     def close(self) -> None:
-        with self.session.lock:
+        with self._lock:
             self._rows = None
             self._stored.forget()
             self._resources.close()
@@ -236,7 +286,7 @@ class Database:
 
     @contextmanager
     def _transaction(self, write: bool) -> Iterator[None]:
-        with self.session.lock:
+        with self._lock:
             try:
                 with self._transactions.atomic(self._claim if write else None):
                     yield
@@ -270,7 +320,7 @@ class Database:
         self._stored.read_sums(self._context)
         return dataset
 
-    def _new_table(self, data: object, storage: Place | None) -> Table:
+    def _new_table(self, data: object, storage: Place | None) -> Table[Any]:
         if is_spark(data):
             return SparkTable(self.session, self._context, self._storage, storage)
         if storage is not None:
@@ -282,7 +332,7 @@ class Database:
             self.session, self._context, f"temp.main.{unique_name('loaded')}" if self.read_only else None
         )
 
-    def _table_of(self, dataset: Dataset) -> Table:
+    def _table_of(self, dataset: Dataset) -> Table[Any]:
         if dataset.location:
             return SparkTable(self.session, self._context, self._storage)
         return LocalTable(self.session, self._context)
@@ -292,13 +342,26 @@ class Database:
             self._rows = dataset, self._table_of(dataset).rows(dataset, dataset.lattice.rows)
         return self._rows[1]
 
-    def _store_first(self, dataset: Dataset, table: Table) -> None:
+    def _store_first(self, dataset: Dataset, table: Table[Any]) -> None:
         self.session.run("storage/create_tables")
         dataset.load_id = last_run(self.session)[1] + 1
-        table.publish(dataset)
+        table.create_views(dataset)
         self._stored.forget()
         self._stored.write(dataset)
         self.session.run("storage/create_lattice_view")
+
+    def _erase_deleted(self, dataset: Dataset) -> None:
+        table = self._table_of(dataset)
+        # Categories, borders and stored sums may all stem from deleted rows.
+        rows, self._rows = table.rows(dataset), None
+        if not all(feature.given for feature in dataset.features):
+            dataset.refit(rows)
+        dataset.start_afresh(rows, dataset.check_errors(rows, whole_table=False), counted=True)
+        dataset.load_id += 1
+        self._stored.write(dataset)
+        redact_history(self.session, dataset)
+        table.erase_deleted(dataset)
+        self._stored.write(dataset)  # with the new folders of rows in Spark
 
     def _search_and_store(
         self, run: Run, dataset: Dataset, options: SearchOptions, mode: Mode, notes: list[str]

@@ -15,6 +15,7 @@ from sqlslice.search.run import search
 from sqlslice.spark.storage import Storage
 from sqlslice.spark.table import SparkTable
 from sqlslice.storage.dataset import Dataset, fit_dataset
+from sqlslice.storage.ids import key_of
 from sqlslice.storage.inputs import is_spark, open_first
 from sqlslice.storage.local_table import LocalTable
 
@@ -60,6 +61,6 @@ def find(
             open_first(session, data, reading, data_options, table.opener)
         )
         dataset, rows = fit_dataset(
-            data_options, extract.types, table.borrow(extract, data_options.id, stack)
+            data_options, extract.types, table.scan(extract, key_of(data_options), stack)
         )
         return search_dataset(dataset, rows, search_options, Mode(), extract.notes)

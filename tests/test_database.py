@@ -192,13 +192,23 @@ def test_ctrl_c_in_an_update_changes_nothing(path):
     assert_untouched(path)
 
 
-def test_a_kill_just_before_the_commit_changes_nothing(path):
-    code = """
-import logging, os, sys, sqlslice
+@pytest.mark.parametrize(
+    ("call", "statement"),
+    [
+        ("update(delete=[2, 4])", "pruning_stats"),
+        ("update(upsert=rows, errors=rows[:5].with_columns(error=3), delete_where='id > 50')", "COMMIT"),
+        ("forget()", "COMMIT"),
+        ("forget()", "COPY FROM DATABASE"),
+    ],
+)
+def test_a_kill_just_before_the_commit_changes_nothing(path, call, statement):
+    code = f"""
+import logging, os, sys, polars, sqlslice
+rows = polars.DataFrame(dict(id=range(70, 90), a="r", error=2.0))
 log = logging.getLogger("sqlslice.sql")
 log.setLevel(logging.DEBUG)
-log.addFilter(lambda record: "pruning_stats" in record.getMessage() and os.kill(os.getpid(), 9))
-sqlslice.connect(sys.argv[1]).update(delete=[2, 4])
+log.addFilter(lambda record: {statement!r} in record.getMessage() and os.kill(os.getpid(), 9))
+sqlslice.connect(sys.argv[1]).{call}
 """
     assert run_python(code, path).returncode == -signal.SIGKILL
     assert_untouched(path)

@@ -41,6 +41,10 @@ def interrupted_update(db):
 
 
 REFUSED = {
+    "taken id": lambda db: db.update(delete=range(200, 400), insert=FRAME[-1:]),
+    "few null errors": lambda db: db.update(insert=NEW[:200].with_columns(error=None)),
+    "many null errors": lambda db: db.update(delete=[9], insert=NEW.with_columns(error=None)),
+    "negative new errors": lambda db: db.update(errors=FRAME[2:].with_columns(error=-1)),
     "bad load": lambda db: db.load(NEW.with_columns(error=-1), error="error", replace=True),
     "bad ids at load": lambda db: db.load(NEW.with_columns(id=1), error="error", id="id", replace=True),
     "mistyped filter": lambda db: db.load(NEW, error="error", filter="b = 1", replace=True),
@@ -127,6 +131,8 @@ def test_a_filter_is_read_in_utc_whatever_the_connections_zone():
         with sqlslice.connect(theirs) as db:
             db.load(frame, error="error", id="id", filter="t >= '2024-01-02'")
             assert db.update(delete=range(20, 30)).rows == len(db.table("data")) == 42
+            db.update(upsert=frame[22:26], errors=frame[40:].select("id", error=0.5))
+        assert theirs.sql("FROM sqlslice.data ORDER BY id").pl()["id"].to_list() == [24, 25, *range(30, 72)]
         assert theirs.sql("SELECT current_setting('TimeZone')").fetchall() == [("America/Los_Angeles",)]
 
 

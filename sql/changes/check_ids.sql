@@ -1,19 +1,22 @@
--- Counts the given ids that are missing or repeated, and that the table has or lacks against expectation.
-{% set key = id | identifier %}
+-- Counts the given rows by what is wrong with their id, with the first such id.
+{% from "changes/_keys.sql" import known_ids %}
+{% set columns = key | join(", ") %}
 SELECT
     CASE
-        WHEN given.id IS NULL THEN 'missing'
-        WHEN given.copies > 1 THEN 'repeated'
-{% if table %}
-        WHEN stored.id IS {{ "" if expected else "NOT " }}NULL THEN '{{ "unknown" if expected else "taken" }}'
+        WHEN {{ key | join(" IS NULL OR ") }} IS NULL THEN 'missing'
+        WHEN sqlslice_copies > 1 THEN 'repeated'
+{% if stored %}
+        WHEN sqlslice_known THEN 'taken'
+        ELSE 'unknown'
 {% endif %}
-    END AS problem,
-    sum(given.copies)::BIGINT,
-    min(given.id)::VARCHAR
-FROM (SELECT {{ key }} AS id, count(*) AS copies FROM {{ relation }} GROUP BY 1) AS given
-{% if table %}
-LEFT JOIN (SELECT t.{{ key }} AS id FROM {{ table }} AS t SEMI JOIN {{ relation }} AS g ON t.{{ key }} = g.{{ key }}) AS stored
-    ON given.id = stored.id
+    END,
+    CAST(sum(sqlslice_copies) AS BIGINT),
+    CAST(min(({{ columns }})) AS STRING)
+FROM (SELECT {{ columns }}, count(*) AS sqlslice_copies FROM {{ given }} AS g GROUP BY {{ columns }}) AS g
+{% if stored %}
+LEFT JOIN (
+    SELECT DISTINCT {{ columns }}, true AS sqlslice_known
+    FROM {{ known_ids(key, stored, without, also) }} AS known SEMI JOIN {{ given }} AS g USING ({{ columns }})
+) AS known USING ({{ columns }})
 {% endif %}
 GROUP BY 1
-ORDER BY 1 NULLS LAST

@@ -18,6 +18,7 @@ COMMANDS = [
     searching.demo,
     searching.find,
     searching.update,
+    searching.forget,
     reading.show,
     reading.history,
     reading.diff,

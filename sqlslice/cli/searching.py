@@ -1,4 +1,4 @@
-"""The commands that search: find, update and demo."""
+"""The commands that search or change a database: find, update, forget and demo."""
 
 import os
 import shlex
@@ -84,8 +84,12 @@ def find(
 @click.command(cls=Command)
 @database_argument
 @click.option("--insert", metavar="DATA", help="Rows to add.")
+@click.option("--upsert", metavar="DATA", help="Rows to add, or to replace those with the same id.")
 @click.option("--delete", metavar="DATA", help="Data with the ids to remove.")
-@click.option("--errors", metavar="DATA", help="Data with ids and new errors or predictions.")
+@click.option(
+    "--delete-where", metavar="CONDITION", help="Remove the stored rows that meet this SQL condition."
+)
+@click.option("--errors", metavar="DATA", help="Data with ids and new errors, predictions or labels.")
 @click.option("--approximate", is_flag=True, help="Evaluate no new slices: faster, but may miss some.")
 @click.option("--strategies", multiple=True, metavar="LIST", help="Some of P1,P2,P3, or none. Default: all.")
 @format_option
@@ -93,7 +97,9 @@ def find(
 def update(
     db: str,
     insert: str | None,
+    upsert: str | None,
     delete: str | None,
+    delete_where: str | None,
     errors: str | None,
     approximate: bool,
     strategies: tuple[str, ...],
@@ -103,18 +109,30 @@ def update(
     connection: Connection,
 ) -> None:
     """Change rows or errors, and repeat the last search. All or nothing."""
-    if reading and (insert, delete, errors) == (None, None, None):
+    given = {"insert": insert, "upsert": upsert, "delete": delete, "errors": errors}
+    if reading and all(data is None for data in given.values()):
         raise OptionError(
-            "Got options for reading, but nothing to read. Give --insert, --delete or --errors."
+            "Got options for reading, but nothing to read. Give --insert, --upsert, --delete or --errors."
         )
     options: dict[str, Any] = dict(reading)
     if strategies:
         options["strategies"] = [name for name in items(strategies) if name.lower() != "none"]
     with opened(db, connection, write=True) as database:
         _attach(spark)
-        added, removed, rescored = (_changed_rows(data, spark) for data in (insert, delete, errors))
-        result = database.update(added, removed, rescored, approximate, **options)
+        options |= {part: _changed_rows(data, spark) for part, data in given.items()}
+        result = database.update(delete_where=delete_where, approximate=approximate, **options)
     output.result(result, format)
+
+
+@click.command(cls=Command)
+@database_argument
+@_spark_option
+def forget(db: str, spark: str | None, connection: Connection) -> None:
+    """Empty the log of changes, and erase deleted rows from the file for good."""
+    with opened(db, connection, write=True) as database:
+        _attach(spark)
+        database.forget()
+    output.tell(f"The log of changes is empty, and the deleted rows are erased from {db}.")
 
 
 @click.command(cls=Command)
@@ -151,7 +169,7 @@ def _load_and_find(
     connection: Connection,
 ) -> "sqlslice.Result":
     if db is None:
-        limits = {name: value for name, value in connection.items() if name != "schema"}
+        limits = {name: value for name, value in connection.items() if name in ("memory_limit", "threads")}
         with watched(connection):
             return sqlslice.find(data, **options, **search, **limits)
     with created(db, connection) as database:

@@ -6,6 +6,7 @@ import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -171,6 +172,11 @@ class Session:
 
     def catalog(self) -> str:
         return self.rows("execution/catalog")[0][0]
+
+    def file(self) -> Path | None:
+        """None for a database in memory."""
+        [(path,)] = self.rows("execution/database_file")
+        return Path(path).resolve() if path else None
 
     def render(self, step: str, /, **values: object) -> str:
         return render(step, schema=self.schema, **values)

@@ -1,5 +1,6 @@
 """Brings data into Spark with the stored types. Columns there are named c0 onwards, so any name is safe."""
 
+import json
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -69,12 +70,24 @@ def later_frames(
     if isinstance(extract, SparkExtract):
         yield _converted(extract, schema)
         return
-    source = {"columns": _exported(extract.types), "relation": extract.relation}
+    source, schema = {"columns": _exported(extract.types), "relation": extract.relation}, _plain(schema)
     with closing(session.batches("execution/select", _UPLOADED_ROWS, **source)) as batches:  # type: ignore[type-var]
         for batch in batches:
             yield spark.createDataFrame(
                 _fitted(pa.Table.from_batches([batch]), _arrow_schema(schema)), schema
             )
+
+
+def filtered(frame: Frame, types: Mapping[str, str], condition: str) -> Frame:
+    """The rows that meet a condition in DuckDB's SQL. `types` are the user's names for the columns."""
+    return frame.mapInArrow(partial(_filter, scan_of(types), condition, frame.columns), frame.schema)
+
+
+def _filter(scan: tasks.Scan, condition: str, names: list[str], batches: tasks.Batches) -> tasks.Batches:
+    session = tasks.worker_context().session
+    for chunk in scan.chunks(batches):
+        meets = session.arrow("execution/select", {"chunk": chunk}, relation="chunk", columns=[condition])
+        yield from chunk.filter(meets.column(0)).rename_columns(names).to_batches()
 
 
 def _by_position(data: Frame) -> Frame:
@@ -85,6 +98,15 @@ def _by_position(data: Frame) -> Frame:
     frame = data.toDF(*(f"c{place}" for place in range(len(data.columns))))
     as_text = [field.name for field in frame.schema if type(field.dataType).__name__ in _AS_TEXT]
     return frame.withColumns({name: frame[name].cast("string") for name in as_text}) if as_text else frame
+
+
+def _plain(schema: Schema) -> Schema:
+    """With structs for user-defined types such as ML vectors, whose fields Arrow would not let be NULL.
+
+    Parquet stores the two alike.
+    """
+    fields = json.loads(schema.json(), object_hook=lambda kind: kind.get("sqlType", kind))
+    return type(schema).fromJson(fields).toNullable()
 
 
 def _arrow_schema(schema: Schema) -> pa.Schema:
@@ -103,7 +125,7 @@ def _converted(extract: SparkExtract, schema: Schema) -> Frame:
             ]
         )
     # Spark's casts round and cut, so the readers convert each chunk: first to find losses, then for good.
-    frame = extract.frame.select(list(sources.values()))
+    frame, schema = extract.frame.select(list(sources.values())), _plain(schema)
     convert = partial(_convert, scan_of(given), extract.types, _arrow_schema(schema))
     ask(frame, lambda batches: map(len, convert(batches)), max, parts=2)
     return frame.mapInArrow(convert, schema)

@@ -72,6 +72,12 @@ class Storage:
         """Let the next sweep delete these folders, if by then they are no longer listed."""
         self._watched |= _folders(location)
 
+    def watch_all(self, storage: str) -> None:
+        """Also the folders that a killed process left behind, as far as this machine can list them."""
+        if (uri := self.uri(storage)).startswith("file:"):
+            folders = Path(uri.removeprefix("file:")).glob(f"{self._prefix}*")
+            self._watched |= {(storage, folder.name) for folder in folders}
+
     @property
     def watching(self) -> bool:
         return bool(self._watched)
@@ -94,8 +100,7 @@ class Storage:
 
     @cached_property
     def _file(self) -> Path | None:
-        [(path,)] = self._session.rows("spark/database_file")
-        return Path(path).resolve() if path else None
+        return self._session.file()
 
     @cached_property
     def _transient(self) -> bool:

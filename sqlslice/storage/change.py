@@ -1,50 +1,38 @@
 """Opens what a user passes to update, and checks it against the stored columns."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from typing import Any
 
+import duckdb
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from sqlslice.errors import DataError, OptionError
-from sqlslice.execution.session import Session
+from sqlslice.errors import DataError, OptionError, option_name
+from sqlslice.execution.session import Session, StatementError, translated
 from sqlslice.readers import Extract, ReadOptions
 from sqlslice.storage.dataset import Dataset
-from sqlslice.storage.inputs import Opener, is_spark, open_local, projected
+from sqlslice.storage.ids import key_of
+from sqlslice.storage.inputs import Opener, is_spark, projected
 from sqlslice.tasks.names import find_column
 
 
-@dataclass(frozen=True)
+@dataclass
 class Change:
-    """Relations with the stored names and types. Deletes come first, then inserts, then new errors."""
+    """`parts` holds those of "delete", "insert", "upsert" and "errors" that were given, in stored types."""
 
-    delete: Extract | None = None
-    insert: Extract | None = None
-    errors: Extract | None = None
+    parts: dict[str, Extract] = field(default_factory=dict)
+    scores: list[str] = field(default_factory=list)  # the columns that "errors" overwrites
+    delete_where: str | None = None
+    ids_where: str | None = None  # the same condition, if it reads only the id
     notes: list[str] = field(default_factory=list)
 
-
-@contextmanager
-def open_later(
-    session: Session,
-    dataset: Dataset,
-    data: object,
-    reading: ReadOptions,
-    needed: Sequence[str],
-    purpose: str,
-    opener: Opener = open_local,
-) -> Iterator[Extract]:
-    """Data with the stored types that has at least the needed columns."""
-    with opener(
-        session, data, reading, named=needed, types=dataset.types, fallback=dataset.reading
-    ) as extract:
-        for name in needed:
-            if name not in extract.types:
-                find_column(name, extract.types, purpose)
-        yield extract
+    @property
+    def is_plain(self) -> bool:
+        """Whether the rows that are removed and added are just those that were given."""
+        return set(self.parts) <= {"delete", "insert"} and not self.delete_where
 
 
 @contextmanager
@@ -52,52 +40,91 @@ def open_change(
     session: Session,
     dataset: Dataset,
     reading: ReadOptions,
-    insert: object,
-    delete: object,
-    errors: object,
-    opener: Opener = open_local,
+    given: Mapping[str, object],
+    delete_where: str | None,
+    opener: Opener,
 ) -> Iterator[Change]:
-    options, types, change = dataset.options, dataset.types, Change()
-    if options.id is None and (delete is not None or errors is not None):
+    """`given` maps the names of parts to the user's data, or to None."""
+    types, key, change = dataset.types, key_of(dataset.options), Change()
+    given = {part: data for part, data in given.items() if data is not None}
+    if not key and (keyed := [part for part in given if part != "insert"]):
         raise OptionError(
-            f"{'errors' if delete is None else 'delete'} needs ids, but the data was loaded without id. "
-            "Load it again with id naming a unique column."
+            f"{option_name(keyed[0])} needs ids, but the data was loaded without {option_name('id')}. "
+            f"Load it again with {option_name('id')} naming a unique column."
         )
-    key = [] if options.id is None else [options.id]
-    with ExitStack() as stack:
-
-        def opened(data: object, needed: Sequence[str], purpose: str) -> Extract:
-            return stack.enter_context(open_later(session, dataset, data, reading, needed, purpose, opener))
-
-        if delete is not None:
-            extract = opened(_as_data(delete, key[0]), key, "the ids to delete")
-            change = replace(change, delete=projected(session, extract, {key[0]: types[key[0]]}))
-        if insert is not None:
-            extract = opened(
-                insert, needed_columns(dataset), "which inserted rows need, as the loaded ones have it"
-            )
-            change = replace(change, insert=projected(session, extract, types))
-            if extra := [name for name in extract.types if name not in types]:
-                change.notes.append(
-                    f"The loaded data has no column {', '.join(map(repr, extra))}, so it was not stored."
+    if delete_where is not None:
+        change.delete_where = _checked_condition(session, delete_where, types)
+        if key and "errors" in given:
+            with suppress(OptionError):
+                change.ids_where = _checked_condition(
+                    session, delete_where, {name: types[name] for name in key}
                 )
-        if errors is not None:
-            needed = [*key, str(options.prediction if options.error is None else options.error)]
-            extract = opened(errors, needed, "which new errors need")
-            given = {name: types[name] for name in options.roles if name in extract.types}
-            change = replace(change, errors=projected(session, extract, given))
+    with ExitStack() as stack:
+        for part, data in given.items():
+            named = {"delete": key, "errors": dataset.options.roles}.get(part) or _needed_columns(dataset)
+            source = _ids_as_data(data, key) if part == "delete" else data
+            extract = stack.enter_context(
+                opener(session, source, reading, named=named, types=types, fallback=dataset.reading)
+            )
+            columns = _columns_to_take(part, extract, dataset, change)
+            change.parts[part] = projected(session, extract, {name: types[name] for name in columns})
         yield change
 
 
-def needed_columns(dataset: Dataset) -> list[str]:
+def _columns_to_take(part: str, extract: Extract, dataset: Dataset, change: Change) -> list[str]:
+    """Refuses data that lacks a column, and notes those that are passed over."""
+    key = key_of(dataset.options)
+    if part == "delete":
+        _require(key, extract, "the ids to delete")
+        return key
+    if extra := [name for name in extract.types if name not in dataset.types]:
+        change.notes.append(
+            f"The loaded data has no column {', '.join(map(repr, extra))}, so it was not stored."
+        )
+    if part != "errors":
+        _require(_needed_columns(dataset), extract, "which inserted rows need, as the loaded ones have it")
+        return list(dataset.types)
+    scores = [name for name in dict.fromkeys(dataset.options.roles) if name not in key]
+    change.scores = [name for name in scores if name in extract.types]
+    _require([*key, *(change.scores or scores[-1:])], extract, "which new errors need")
+    return [*key, *change.scores]
+
+
+def _require(names: Sequence[str], extract: Extract, purpose: str) -> None:
+    for name in names:
+        if name not in extract.types:
+            find_column(name, extract.types, purpose)
+
+
+def _needed_columns(dataset: Dataset) -> list[str]:
     """A column that nothing reads may be missing from later rows. Any may be read by a filter."""
     if dataset.options.filter:
         return list(dataset.types)
-    return list(dict.fromkeys([*dataset.options.roles, *(feature.name for feature in dataset.features)]))
+    return list(dict.fromkeys([*dataset.options.roles, *dataset.feature_types]))
 
 
-def _as_data(ids: Any, key: str) -> object:
-    """A list of ids as a frame; any other data as it is."""
+def _checked_condition(session: Session, condition: object, types: Mapping[str, str]) -> str:
+    """The condition in brackets, if it is true or false for a row of these types."""
+    problem = (
+        f"{option_name('delete_where')} is {condition!r}; expected a SQL condition on the data's columns"
+    )
+    if not isinstance(condition, str):
+        raise OptionError(f"{problem}.")
+    try:
+        with translated("parse"):
+            duckdb.SQLExpression(condition)  # so that no bracket or semicolon in it ends ours
+        no_rows = f"({session.render('spark/no_rows', types=types)})"
+        # The line break ends any comment in the condition.
+        kinds = session.types("execution/select", relation=no_rows, columns=[f"({condition}\n)"])
+    except StatementError as error:
+        raise OptionError(f"{problem}. DuckDB says: {error.reason}") from error
+    if list(kinds.values()) != ["BOOLEAN"]:
+        raise OptionError(f'{problem}, such as "store = 17", that is true or false.')
+    return f"({condition}\n)"
+
+
+def _ids_as_data(ids: Any, key: list[str]) -> object:
+    """A list of ids as a frame; any other data as it is. An id of several columns is a tuple."""
     if is_spark(ids):
         return ids
     if isinstance(ids, int | np.integer):
@@ -107,6 +134,12 @@ def _as_data(ids: Any, key: str) -> object:
     elif not isinstance(ids, pl.Series | pa.Array | pa.ChunkedArray) and getattr(ids, "ndim", None) != 1:
         return ids
     try:
-        return pl.Series(key, ids.tolist() if hasattr(ids, "ndim") else ids).alias(key).to_frame()
+        ids = ids.tolist() if hasattr(ids, "ndim") else ids
+        columns = [ids] if len(key) == 1 else list(zip(*ids, strict=True)) or [()] * len(key)
+        return pl.DataFrame(
+            [pl.Series(name, values).alias(name) for name, values in zip(key, columns, strict=True)]
+        )
     except (TypeError, ValueError, OverflowError) as error:
-        raise DataError(f"delete mixes kinds of values; expected ids like those in {key!r}.") from error
+        raise DataError(
+            f"delete mixes kinds of values; expected ids like those in {', '.join(map(repr, key))}."
+        ) from error

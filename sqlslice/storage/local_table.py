@@ -1,7 +1,11 @@
 """Rows in the database: the table `loaded`, the view `data` of those that count, and the log `deltas`."""
 
+import re
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from sqlslice.backends.backend import Backend
 from sqlslice.backends.context import ExecutionContext
@@ -9,27 +13,133 @@ from sqlslice.backends.duckdb import DuckDBBackend
 from sqlslice.execution.session import Session
 from sqlslice.execution.templates import identifier
 from sqlslice.readers import Extract
+from sqlslice.storage.change import Change
 from sqlslice.storage.dataset import Dataset
+from sqlslice.storage.ids import check_ids, id_type, key_of, struct_type
 from sqlslice.storage.inputs import open_local
-from sqlslice.storage.refresh import ChangeCounts, is_small
-from sqlslice.storage.table import DELETED, INSERTED, RESCORED, Table, id_error
+from sqlslice.storage.signed_rows import SignedRows
+from sqlslice.storage.table import Table
 from sqlslice.tasks.setup import RowsWhere
 
 # DuckDB skips whole groups of this many rows by their least and greatest id.
 _ROW_GROUP = 122_880
+# The column of `loaded` that says whether a row counts, if the answer could depend on the time zone.
+_FLAG = "sqlslice_counts"
+_ZONED = re.compile(r"time\s*zone|timestamptz|to_timestamp|%z", re.IGNORECASE)
 
 
-def check_ids(
-    session: Session, relation: str, id: str, what: str, table: str | None = None, expected: bool = False
-) -> tuple[int, bool]:
-    """Count rows whose ids are unique, and `expected` in the table or else new to it. Say if they ascend."""
-    terms = {"relation": relation, "id": id, "table": table, "expected": expected}
-    [(ascending, rows, stored)] = session.rows("changes/survey_ids", **terms)
-    if not ascending or stored != rows * expected:
-        [(problem, affected, first), *_] = session.rows("changes/check_ids", **terms)
-        if problem:
-            raise id_error(problem, affected, first, id, what)
-    return rows, ascending
+@dataclass
+class LocalEngine:
+    """The `Engine` of DuckDB. What it keeps is in temporary tables."""
+
+    session: Session
+    context: ExecutionContext
+    stack: ExitStack
+    stored: str
+    types: Mapping[str, str]
+    updates_in_place: bool = True
+
+    def column(self, name: str) -> str:
+        return identifier(name)
+
+    def stage(self, extract: Extract) -> str:
+        return self.keep(extract.relation)
+
+    def where(self, relation: str, types: Mapping[str, str], condition: str) -> str:
+        return self.subquery("execution/select", relation=relation, condition=condition)
+
+    def subquery(self, step: str, /, **values: object) -> str:
+        return f"(\n{self.session.render(step, **values)}\n)"
+
+    def keep(self, relation: str) -> str:
+        return self.stack.enter_context(self.session.temporary("execution/select", relation=relation))
+
+    def fetch(self, step: str, /, **values: object) -> list[tuple[Any, ...]]:
+        return self.session.rows(step, **values)
+
+    def backend(self, relation: str, condition: str | None, count: int | None = None) -> Backend:
+        return DuckDBBackend(self.session, self.context, relation, self.types, condition, count)
+
+
+class LocalTable(Table[LocalEngine]):
+    opener = staticmethod(open_local)
+
+    def __init__(self, session: Session, context: ExecutionContext, relation: str | None = None) -> None:
+        self._session, self._context = session, context
+        self._table = relation or f"{session.schema}.loaded"
+
+    def scan(self, extract: Extract, key: Sequence[str], stack: ExitStack) -> RowsWhere:
+        engine = self._engine_for(extract.types, stack)
+        relation = engine.stage(extract) if extract.costly else extract.relation
+        _check_first_ids(engine, relation, key)
+        return partial(engine.backend, relation)
+
+    def materialize(self, extract: Extract, key: Sequence[str]) -> RowsWhere:
+        engine = self._engine_for(extract.types, ExitStack())
+        store = partial(
+            self._session.run, "changes/store_rows", table=self._table, key=[*map(identifier, key)]
+        )
+        store(relation=extract.relation, sort=_leaves_thin_groups(extract.part_rows()))
+        if _check_first_ids(engine, self._table, key) > _ROW_GROUP:
+            store(relation=self._table, sort=True)
+        return partial(engine.backend, self._table)
+
+    def create_views(self, dataset: Dataset) -> None:
+        self._session.run(
+            "changes/create_views",
+            condition=dataset.condition,
+            flag=_depends_on_zone(dataset) and _FLAG,
+            id_type=id_type(key_of(dataset.options), dataset.types),
+            row_type=struct_type(dataset.types),
+        )
+
+    def rows(self, dataset: Dataset, count: int | None = None) -> Backend:
+        return self._engine_for(dataset.types, ExitStack()).backend(self._table, dataset.condition, count)
+
+    def erase_deleted(self, dataset: Dataset) -> None:
+        self._session.run("changes/trim_log", tables=["row_deltas", "error_deltas"])
+
+    def _engine(self, dataset: Dataset, change: Change, stack: ExitStack) -> LocalEngine:
+        return self._engine_for(dataset.types, stack)
+
+    def _engine_for(self, types: Mapping[str, str], stack: ExitStack) -> LocalEngine:
+        return LocalEngine(self._session, self._context, stack, self._table, types)
+
+    def _apply(
+        self, engine: LocalEngine, signed: SignedRows, change: Change, dataset: Dataset, run_id: int
+    ) -> None:
+        # Rows that were loaded in format version 1 lack the flag.
+        flagged = _depends_on_zone(dataset) and _FLAG in self._session.types(
+            "execution/select", relation=self._table
+        )
+        self._session.run(
+            "changes/apply",
+            table=self._table,
+            signed=signed.relation,
+            columns=signed.columns,
+            scores=signed.scores,
+            counts=signed.counts,
+            key=[*map(identifier, key_of(dataset.options))],
+            condition=dataset.condition,
+            loss=dataset.loss.sql,
+            flag=flagged and _FLAG,
+            run_id=run_id,
+        )
+
+
+def _check_first_ids(engine: LocalEngine, relation: str, key: Sequence[str]) -> int:
+    """Refuse bad ids. Returns the number of rows if they are out of order, and else 0."""
+    if not key:
+        return 0
+    [(ascending,)] = engine.fetch("changes/ids_ascend", relation=relation, key=[*map(identifier, key)])
+    return 0 if ascending else check_ids(engine, relation, key, "rows")
+
+
+def _depends_on_zone(dataset: Dataset) -> bool:
+    """Whether the condition names a zoned column, or makes a zoned value."""
+    text = (dataset.condition or "").casefold()
+    named = [kind for name, kind in dataset.types.items() if identifier(name)[1:-1].casefold() in text]
+    return any(map(_ZONED.search, [text, *named]))
 
 
 def _leaves_thin_groups(part_rows: float) -> bool:
@@ -40,141 +150,3 @@ def _leaves_thin_groups(part_rows: float) -> bool:
     """
     full_groups, end = divmod(part_rows, _ROW_GROUP)
     return full_groups in (1, 2) and 0 < end <= _ROW_GROUP / 2
-
-
-class LocalTable(Table):
-    opener = staticmethod(open_local)
-
-    def __init__(self, session: Session, context: ExecutionContext, relation: str | None = None) -> None:
-        self._session, self._context = session, context
-        self._table = relation or f"{session.schema}.loaded"
-
-    def borrow(self, extract: Extract, id: str | None, stack: ExitStack) -> RowsWhere:
-        relation = extract.relation
-        if extract.costly:
-            relation = stack.enter_context(self._session.temporary("execution/select", relation=relation))
-        if id is not None:
-            check_ids(self._session, relation, id, "rows")
-        return partial(DuckDBBackend, self._session, self._context, relation, extract.types)
-
-    def fill(self, extract: Extract, id: str | None) -> RowsWhere:
-        session, sort = self._session, _leaves_thin_groups(extract.part_rows())
-        store = partial(session.run, "changes/store_rows", table=self._table, id=id)
-        store(relation=extract.relation, sort=sort)
-        if id is not None:
-            rows, ascending = check_ids(session, self._table, id, "rows")
-            if not ascending and rows > _ROW_GROUP:
-                store(relation=self._table, sort=True)
-        return partial(DuckDBBackend, session, self._context, self._table, extract.types)
-
-    def publish(self, dataset: Dataset) -> None:
-        self._session.run(
-            "storage/create_row_views",
-            condition=dataset.condition,
-            types=dataset.types,
-            id=dataset.options.id,
-        )
-
-    def rows(self, dataset: Dataset, count: int | None = None) -> Backend:
-        return DuckDBBackend(
-            self._session, self._context, self._table, dataset.types, dataset.condition, count
-        )
-
-    def edit(self, dataset: Dataset, run_id: int, stack: ExitStack) -> "_Edit":
-        return _Edit(self._session, self._context, stack, self._table, dataset, run_id)
-
-
-class _Edit:
-    """The steps of one update. They leave the rows that they touch in temporary tables."""
-
-    def __init__(
-        self,
-        session: Session,
-        context: ExecutionContext,
-        stack: ExitStack,
-        table: str,
-        dataset: Dataset,
-        run_id: int,
-    ) -> None:
-        self._session, self._stack, self._table, self._id = session, stack, table, dataset.options.id
-        self._context, self._dataset = context, dataset
-        error = (
-            f"CASE WHEN {dataset.condition} THEN {dataset.loss.sql} END"
-            if dataset.condition
-            else dataset.loss.sql
-        )
-        self._terms: dict[str, object] = {
-            "table": table,
-            "id": self._id,
-            "run_id": run_id,
-            "types": dataset.types,
-            "counted_error": error,
-        }
-        self._added: list[str] = []
-        self._removed: list[str] = []
-        self._rescoring: dict[str, object] = {}
-
-    def delete(self, extract: Extract) -> int:
-        ids = self._keep("execution/select", relation=extract.relation)
-        count = self._check(ids, DELETED, expected=True)
-        if is_small(ChangeCounts(deleted=count), self._dataset.lattice.rows):
-            self._removed.append(self._keep("changes/rows_by_id", ids=ids))
-        else:  # only the log will read them
-            self._removed.append(f"({self._session.render('changes/rows_by_id', ids=ids, **self._terms)})")
-        self._run("changes/log_rows", relation=self._removed[-1], operation="delete")
-        self._run("changes/delete", ids=ids)
-        return count
-
-    def insert(self, extract: Extract) -> int:
-        rows = self._keep("execution/select", relation=extract.relation)
-        if self._id is not None:
-            self._check(rows, INSERTED, expected=False)
-        self._added.append(rows)
-        self._run("changes/log_rows", relation=rows, operation="insert")
-        return self._session.rows("changes/insert", table=self._table, relation=rows)[0][0]
-
-    def rescore(self, extract: Extract) -> int:
-        given = self._keep("execution/select", relation=extract.relation)
-        self._check(given, RESCORED, expected=True)
-        columns = [name for name in extract.types if name != self._id]
-        self._rescoring = {
-            "columns": columns,
-            "rescored": self._keep("changes/rescored", relation=given, columns=columns),
-        }
-        return self._session.rows("changes/rescore", **self._terms, **self._rescoring)[0][0]
-
-    def finish(self) -> None:
-        """DuckDB tidies its own tables."""
-
-    def touched(self, added: int, removed: int) -> tuple[Backend | None, Backend | None]:
-        if self._rescoring and added and removed:
-            self._fetch_rescored()
-        return self._union(self._added, added), self._union(self._removed, removed)
-
-    def _union(self, relations: list[str], count: int) -> Backend | None:
-        if not count:
-            return None
-        relation = f"({self._session.render('execution/union', relations=relations)})"
-        types, condition = self._dataset.types, self._dataset.condition
-        return DuckDBBackend(
-            self._session, self._context, relation, types, condition, None if condition else count
-        )
-
-    def _fetch_rescored(self) -> None:
-        renamed = [f"id AS {identifier(str(self._id))}"]
-        rescored = self._rescoring["rescored"]
-        ids = f"({self._session.render('execution/select', columns=renamed, relation=rescored)})"
-        self._added.append(self._keep("changes/rows_by_id", ids=ids))
-        before = self._session.render(
-            "changes/before_rescoring", rows=self._added[-1], **self._terms, **self._rescoring
-        )
-        self._removed.append(f"({before})")
-
-    def _check(self, relation: str, what: str, expected: bool) -> int:
-        return check_ids(self._session, relation, str(self._id), what, self._table, expected)[0]
-
-    def _keep(self, step: str, **values: object) -> str:
-        return self._stack.enter_context(self._session.temporary(step, **self._terms, **values))
-
-    def _run(self, step: str, **values: object) -> None:
-        self._session.run(step, **self._terms, **values)

@@ -26,7 +26,7 @@ SQLSLICE = [sys.executable, "-m", "sqlslice"]
         ("find rows.parquet --error los --db new.duckdb", "Did you mean 'loss'"),
         ("find rows.parquet --error city --db a.duckdb --replace", "city"),
         (f"{FIND} --db new.duckdb --alpha 2", "alpha"),
-        (f"{FIND} --db new.duckdb --memory-limit much", "memory_limit"),
+        (f"{FIND} --db new.duckdb --memory-limit much", "--memory-limit"),
         (f"{FIND} --db a.duckdb --replace -k 0", "k is 0"),
         (f"{FIND} --db a.duckdb", "replace"),
         (f"{FIND} --db rows.parquet", "rows.parquet"),

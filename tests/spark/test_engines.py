@@ -55,6 +55,31 @@ def test_updates_equal_brute_force_across_reopening(engine, tmp_path):
         assert set(db.table("deltas")["operation"]) == {"insert", "delete", "rescore"}
 
 
+def test_a_daily_job_run_twice_changes_nothing_more(engine):
+    frame = pl.DataFrame({"id": range(300), "a": ["p", "q", "r"] * 100, "y": 1.0, "guess": 0.0})
+    today = frame[280:].with_columns(pl.col("id") + 10, a=pl.lit("p"), guess=-2.0)
+    labels = pl.DataFrame({"id": [3, 50, 305], "y": 5.0})
+    job = {"upsert": engine(today), "errors": labels, "delete_where": "id < 20 -- the oldest"}
+    now = pl.concat([frame[20:290], today]).update(labels, on="id")
+    with sqlslice.connect() as db:
+        db.load(engine(frame), label="y", prediction="guess", loss="absolute", id="id")
+        db.find(learn=False)
+        for _ in range(2):
+            assert_matches(db.update(**job), now.select("id", "a", error=pl.col("y") - pl.col("guess")))
+        assert db.history().select("inserted", "deleted", "rescored").rows()[1:] == [(20, 30, 1), (0, 0, 0)]
+        assert set(db.table("deltas")["run_id"]) == {2}
+
+
+def test_rows_without_an_id_can_be_deleted_by_a_condition(engine):
+    frame = Recipe.random(0, columns=2, kinds=["text"]).rows(200).drop("id")
+    with sqlslice.connect() as db:
+        db.load(engine(frame), error="error")
+        db.find(learn=False)
+        now = pl.concat([frame.filter(pl.col("c0").ne_missing("a")), frame[:9]])
+        assert_matches(db.update(delete_where="c0 = 'a'", insert=frame[:9]), now)
+        assert_matches(db.find(learn=False, reuse=False), now)
+
+
 def test_a_table_can_be_emptied_and_filled_again(engine):
     recipe = Recipe.random(0, columns=2, kinds=["text"])
     first, second = recipe.rows(100), recipe.rows(200)

@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 import sqlslice
 import sqlslice.spark
 import sqlslice.spark.backend
-import sqlslice.spark.table
+import sqlslice.spark.segments
 import sqlslice.spark.tasks
 from tests.oracle import assert_matches
 from tests.tables import Recipe
@@ -62,6 +62,23 @@ def test_types_names_and_a_filter_give_the_same_list_as_duckdb(in_spark):
         assert_frame_equal(remote.table("predicates"), local.table("predicates"))
 
 
+def test_local_rows_join_spark_rows_that_have_a_vector_and_a_map(spark, in_spark, recipe):
+    from pyspark.ml.functions import array_to_vector
+    from pyspark.sql.functions import array, create_map
+
+    frame = recipe.rows(110)
+    data = in_spark(frame[:100]).withColumns(
+        {"v": array_to_vector(array("error")), "m": create_map("id", "c0")}
+    )
+    with sqlslice.connect() as db:
+        db.load(data, error="error", id="id", ignore=["v", "m"])
+        db.find(learn=False, **QUICK)
+        db.update(insert=frame[100:])
+        db.update(upsert=data, delete_where="id = 109")
+        assert db.history()["deleted"].to_list() == [0, 0, 1]
+        assert_matches(db.find(learn=False, reuse=False, **QUICK), frame[:109], **QUICK)
+
+
 def test_many_partitions_some_empty_are_merged_and_nothing_stays_cached(spark, in_spark, recipe, monkeypatch):
     monkeypatch.setattr(sqlslice.spark.backend, "ROWS_PER_TASK", 100)
     frame = recipe.rows(300)
@@ -81,7 +98,7 @@ def test_a_long_partition_is_read_in_chunks_and_spread(in_spark, monkeypatch):
 
 
 def test_a_long_history_keeps_few_folders(in_spark, recipe, tmp_path, monkeypatch):
-    monkeypatch.setattr(sqlslice.spark.table, "MAX_SEGMENTS", 4)
+    monkeypatch.setattr(sqlslice.spark.segments, "MAX_SEGMENTS", 4)
     frame, storage = recipe.rows(400), tmp_path / "rows [1] 100%"
     (storage / "mine").mkdir(parents=True)
     with sqlslice.connect(tmp_path / "audit.duckdb") as db:

@@ -21,14 +21,20 @@ class Story:
         )
         self.db = sqlslice.connect(path)
         self.db.load(self.frame, error="error", id="id", borders=self.recipe.borders)
-        self.result = self.db.find(**self.options)
+        self.result = self.db.find(learn=False, **self.options)
 
     def update(self, insert=None, delete=None, errors=None, **options):
         self.result = self.db.update(insert=insert, delete=delete, errors=errors, **options)
         if delete is not None:
             self.frame = self.frame.filter(~pl.col("id").is_in(delete))
+        if "delete_where" in options:
+            self.frame = self.frame.filter(~selected(self.frame, options["delete_where"]))
         if insert is not None:
             self.frame = pl.concat([self.frame, insert])
+        if "upsert" in options:
+            self.frame = pl.concat(
+                [self.frame.join(options["upsert"], on="id", how="anti"), options["upsert"]]
+            )
         if errors is not None:
             self.frame = self.frame.update(errors, on="id")
 
@@ -71,6 +77,36 @@ class Story:
         insert = pl.concat([replaced.with_columns(pl.col("c0").reverse()), self.recipe.rows(5)])
         self.update(insert, replaced["id"].to_list(), insert.tail(7).select("id", pl.col("error") * 2))
 
+    def upsert(self):
+        rows = pl.concat([self.some(120).with_columns(pl.col("c0").reverse()), self.recipe.rows(5)])
+        self.update(upsert=rows)
+
+    def delete_where(self):
+        self.update(delete_where=self.result.where() if len(self.result.slices) else "id % 5 = 0")
+
+    def daily_job_twice(self):
+        rows = pl.concat([self.some(10).with_columns(pl.col("c1").reverse()), self.recipe.rows(20)])
+        late = pl.concat([self.some(30), rows[-3:]]).select("id", pl.col("error") * 2)
+        job = {"upsert": rows, "errors": late, "delete_where": f"id % 9 = {self.rng.integers(9)}"}
+        self.update(**job)
+        self.check()
+        logged = len(self.db.table("deltas"))
+        self.update(**job)
+        assert len(self.db.table("deltas")) == logged
+
+    def refused_among_others(self):
+        with self.db.writing():
+            self.insert()
+            for bad in (self.frame[:1], self.recipe.rows(200).with_columns(error=None)):
+                with pytest.raises(sqlslice.DataError):
+                    self.db.update(insert=bad, delete=self.frame["id"][1:20])
+            self.delete()
+
+    def forget(self):
+        self.db.forget()
+        assert self.db.table("deltas").is_empty()
+        self.insert()
+
     def outlier_comes_and_goes(self):
         row = self.recipe.rows(1).with_columns(error=1e15)
         self.update(insert=row)
@@ -89,7 +125,7 @@ class Story:
 
     def other_options(self):
         self.options = self.recipe.options()
-        self.result = self.db.find(**self.options)
+        self.result = self.db.find(learn=False, **self.options)
 
     def reopen(self):
         self.db.close()
@@ -119,6 +155,11 @@ STEPS = [
     Story.delete_everything,
     Story.rescore_all,
     Story.replace_and_mix,
+    Story.upsert,
+    Story.forget,
+    Story.delete_where,
+    Story.daily_job_twice,
+    Story.refused_among_others,
     Story.outlier_comes_and_goes,
     Story.approximate_then_exact,
     Story.without_some_strategies,

@@ -188,6 +188,15 @@ ROW = pl.DataFrame({"id": [500], "a": "p", "n": 1, "error": 1.0})
         ({"errors": ROW.with_columns(id=1), "delete": [1]}, "unknown 'id'"),
         ({"errors": ROW.drop("error")}, "no column 'error'"),
         ({"errors": pl.DataFrame({"id": range(400), "error": float("inf")})}, "400 of 400 rows"),
+        ({"upsert": pl.concat([ROW, ROW])}, "rows to upsert have a duplicate"),
+        ({"upsert": ROW, "insert": ROW}, "rows to insert or upsert have a duplicate"),
+        ({"upsert": ROW.with_columns(id=1, error=None)}, "NULL"),
+        ({"delete_where": "b = 1"}, 'delete_where is .*"b"'),
+        ({"delete_where": "n"}, "true or false"),
+        ({"delete_where": ""}, "delete_where is ''"),
+        ({"delete_where": "false) OR (true"}, "delete_where is"),
+        ({"delete_where": "a::INTEGER > 0"}, "convert"),
+        ({"delete_where": "id < 9", "errors": ROW}, "unknown 'id'"),
         ({"strategies": ["P9"]}, "strategies is"),
     ],
 )
@@ -205,7 +214,7 @@ def test_a_bad_update_changes_nothing(db, change, message):
     assert db.update().slices.equals(first.slices)
 
 
-@pytest.mark.parametrize("change", [{"delete": [1]}, {"errors": ROW}])
+@pytest.mark.parametrize("change", [{"delete": [1]}, {"errors": ROW}, {"upsert": ROW}])
 def test_deletes_and_new_errors_need_an_id(db, change):
     db.load(ROW, error="error")
     with pytest.raises(sqlslice.OptionError, match="loaded without id"):

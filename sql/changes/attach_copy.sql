@@ -1,0 +1,2 @@
+-- Creates an empty database file.
+ATTACH {{ path | literal }} AS {{ copy }} (STORAGE_VERSION {{ version | literal }})

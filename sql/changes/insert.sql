@@ -1,2 +1,0 @@
--- Adds rows to the table.
-INSERT INTO {{ table }} FROM {{ relation }}

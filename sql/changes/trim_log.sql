@@ -1,0 +1,4 @@
+-- Empties the log of changes.
+{% for table in tables %}
+DELETE FROM {{ schema }}.{{ table }};
+{% endfor %}

@@ -1,0 +1,70 @@
+"""Erases the values of deleted rows from the history of runs, and from the bytes of the database file."""
+
+import re
+import shutil
+from pathlib import Path
+
+from sqlslice.errors import DatabaseError, SqlsliceError
+from sqlslice.execution.session import Session
+from sqlslice.storage.dataset import Dataset
+
+# A quoted name, which is passed over, a text, or a number.
+_CONSTANT = re.compile(r""""[^"]*"|'((?:[^']|'')*)'|(?<![\w.])(-?\d[\d.]*(?:e[-+]?\d+)?)""")
+_ORDERING = re.compile(r"<(?!>)|(?<!<)>|BETWEEN")
+_COPY = "sqlslice_copy"
+
+
+def redact_history(session: Session, dataset: Dataset) -> None:
+    """Blank the listed slices that name a value which only deleted rows had.
+
+    A border need not be any row's value, so it goes only if the log shows that it was a deleted row's.
+    """
+
+    def conditions(table: str) -> dict[str, list[str]]:
+        return dict(session.rows("changes/conditions", table=table))
+
+    current, expressions = conditions("predicates"), {f.name: f.column.sql for f in dataset.features}
+    blanked: list[str] = []
+    for feature, listed in conditions("contributions").items():
+        missing = unlisted = _constants(*listed) - _constants(*current.get(feature, []))
+        deleted = set() if feature in expressions else unlisted
+        if unlisted and feature in expressions and not dataset.location:
+            found = session.rows("changes/missing_values", constants=unlisted, column=expressions[feature])
+            missing, deleted = {value for value, _ in found}, {value for value, logged in found if logged}
+        blanked += [
+            condition
+            for condition in listed
+            if _constants(condition)
+            & (deleted if _ORDERING.search(_CONSTANT.sub("", condition)) else missing)
+        ]
+    session.run("changes/redact_history", conditions=blanked, load_id=dataset.load_id)
+
+
+def rewrite_file(session: Session, path: Path) -> None:
+    """Replace the file by a copy of its live data, as DuckDB leaves deleted values in free blocks.
+
+    The session holds the locks of both files throughout. Afterwards it can only be closed.
+    """
+    copy = path.with_name(f"{path.name}.rewrite")
+    leftovers = copy, copy.with_name(f"{copy.name}.wal")
+    [(catalog, version)] = session.rows("changes/storage_version")
+    try:
+        for leftover in leftovers:  # of a process that was killed
+            leftover.unlink(missing_ok=True)
+        session.run("changes/attach_copy", path=f"duckdb:{copy}", copy=_COPY, version=version)
+        shutil.copymode(path, copy)
+        session.run("changes/copy_database", catalog=catalog, copy=_COPY)
+        copy.replace(path)
+    except (SqlsliceError, OSError) as error:
+        raise DatabaseError(
+            f"The log is empty, but {path} could not be rewritten, so its free space may still hold deleted "
+            f"values. Remove the cause and run forget again: {error}"
+        ) from error
+    finally:
+        for leftover in leftovers:
+            leftover.unlink(missing_ok=True)
+
+
+def _constants(*conditions: str) -> set[str]:
+    found = (match for condition in conditions for match in _CONSTANT.findall(condition))
+    return {text.replace("''", "'") or number for text, number in found} - {""}
