@@ -84,9 +84,11 @@ def _columns_to_take(part: str, extract: Extract, dataset: Dataset, change: Chan
     if part != "errors":
         _require(_needed_columns(dataset), extract, "which inserted rows need, as the loaded ones have it")
         return list(dataset.types)
-    scores = [name for name in dict.fromkeys(dataset.options.roles) if name not in key]
-    change.scores = [name for name in scores if name in extract.types]
-    _require([*key, *(change.scores or scores[-1:])], extract, "which new errors need")
+    change.scores = [name for name in dataset.options.roles if name not in key and name in extract.types]
+    # Labels may come alone, but a model's outputs belong together.
+    outputs = dataset.options.model_outputs
+    labels_only = change.scores and not set(change.scores) & set(outputs)
+    _require(key if labels_only else [*key, *outputs], extract, "which new errors need")
     return [*key, *change.scores]
 
 

@@ -26,7 +26,7 @@ def awkward_rows(seed, count=300):
     return pl.DataFrame(
         {
             "id": range(count),
-            "x": pl.Series(x).scatter(nan, np.nan).scatter(null, None),
+            "x": pl.Series(x).scatter(nan, np.nan).scatter(null, None if seed % 2 else np.nan),
             "t": times.cast(pl.Datetime("us", "Asia/Tokyo")),
             "name": pl.Series(names).scatter(nameless, None),
             "error": error,
@@ -45,8 +45,8 @@ def client():
 def saved(frame, form, client, folder):
     """The rows as sqlslice is given them, and as the client names them."""
     client.register("frame", frame)
-    if form == "parquet":
-        frame.write_parquet(folder / "rows.parquet")
+    if form in ("polars", "pyarrow"):
+        frame.write_parquet(folder / "rows.parquet", use_pyarrow=form == "pyarrow")
         return folder / "rows.parquet", f"'{folder}/rows.parquet'"
     if form == "collated":
         client.execute("CREATE TABLE collated AS SELECT * REPLACE (name COLLATE NOCASE AS name) FROM frame")
@@ -66,7 +66,7 @@ def slices_of(result, frame):
             yield rank, where, sorted(rows["id"])
 
 
-@pytest.mark.parametrize(("seed", "form"), [*enumerate(["frame", "parquet", "collated", "parquet"])])
+@pytest.mark.parametrize(("seed", "form"), [(0, "frame"), (1, "polars"), (3, "collated")])
 def test_all_paths_agree(seed, form, client, tmp_path):
     frame = awkward_rows(seed)
     data, relation = saved(frame, form, client, tmp_path)

@@ -169,6 +169,16 @@ def test_the_filter_holds_in_updates_and_new_predictions_can_bring_rows_in(db):
     }
 
 
+def test_new_probabilities_come_for_all_classes_or_none(db):
+    frame = pl.DataFrame(
+        {"id": range(60), "a": ["p", "q"] * 30, "y": [0, 1, 2] * 20, "p0": 0.2, "p1": 0.3, "p2": 0.5}
+    )
+    db.load(frame, label="y", prediction=["p0", "p1", "p2"], id="id")
+    with pytest.raises(sqlslice.DataError, match="no column 'p1'"):
+        db.update(errors=frame.select("id", "p0"))
+    assert db.update(errors=frame.select("id", y=2)).error_mean == pytest.approx(np.log(2))
+
+
 ROW = pl.DataFrame({"id": [500], "a": "p", "n": 1, "error": 1.0})
 
 
