@@ -6,7 +6,11 @@ INSERT INTO {{ schema }}.loop_rows
 SELECT (SELECT count(*) FROM {{ schema }}.loop_rows) + row_number() OVER (ORDER BY sqlslice_position),
     'train', {{ round }}, sqlslice_source, {{ rows.names(layout.types) }}
 FROM (
-    SELECT * FROM {{ schema }}.bought_rows
+    SELECT * FROM (
+        FROM {{ schema }}.bought_rows
+        {% if keep == "paid" %}UNION ALL FROM {{ schema }}.surplus_rows{% endif %}
+
+    )
     WHERE sqlslice_purchase = {{ purchase }}
     QUALIFY ({{ id }} IS NULL OR row_number() OVER (PARTITION BY {{ id }} ORDER BY sqlslice_position) = 1)
         AND ({{ "" if by_content else id ~ " IS NOT NULL OR " }}row_number() OVER (

@@ -14,4 +14,4 @@ CREATE TABLE {{ schema }}.paid_rows (
     purchase_id BIGINT, source VARCHAR, content UBIGINT, id UBIGINT, hint UBIGINT, kept BOOLEAN
 );
 CREATE TABLE {{ schema }}.bought_rows AS
-SELECT NULL::BIGINT AS sqlslice_purchase, * FROM {{ kept }} WHERE false
+SELECT NULL::BIGINT AS sqlslice_purchase, * EXCLUDE (sqlslice_kept) FROM {{ drawn }} WHERE false

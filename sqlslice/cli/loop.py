@@ -48,7 +48,7 @@ def loop(
         with connect(db or str(plan.database), **connection) as database:
             with progress_shown(connection):
                 running = Loop(plan, database)
-            loop_output.run_with_progress(running, connection)
+            loop_output.run_with_progress(running, format, connection)
             loop_output.outcome(running, format)
             tell(f"\n{visible(running.stopped)}")
     if demo:

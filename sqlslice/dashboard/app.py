@@ -5,7 +5,7 @@ from pathlib import Path
 from threading import Event
 from typing import Any, NamedTuple
 
-from dash import ALL, MATCH, Dash, Input, Output, State, ctx, dcc, html, set_props
+from dash import ALL, MATCH, Dash, Input, Output, State, ctx, dcc, html, no_update, set_props
 
 from sqlslice.dashboard.controller import CONTROLS, Controller, LoopController
 from sqlslice.dashboard.snapshot import Snapshot, fingerprint
@@ -92,10 +92,10 @@ class Page:
             if region.step in (None, self.step(address)) and only in (None, name):
                 send(name, region.key(snapshot), region.draw, self.controller, snapshot)
 
-    def follow(self, address: str | None, shown: list[str | None]) -> None:
+    def follow(self, address: str | None, shown: list[str | None], look_again: bool = False) -> None:
         _wait(self.controller.refresh())
         if isinstance(self.controller, LoopController) and self.step(address) == "acquire":
-            self.controller.preview()
+            self.controller.preview(look_again)
         self.show(address, shown)
 
 
@@ -127,7 +127,8 @@ def _connect_frame(app: Dash, page: Page) -> None:
     )
     def open_step(address: str | None, shown: list[str | None]) -> tuple[list[bool], list[str]]:
         _wait(page.controller.reload())
-        page.follow(address, shown)
+        # Quotas and sources may have changed while the step was closed.
+        page.follow(address, [None] * len(shown), look_again=True)
         is_open = [step == page.step(address) for step in page.steps]
         return [not each for each in is_open], ["step open" if each else "step" for each in is_open]
 
@@ -170,14 +171,17 @@ def _connect_loop(app: Dash, page: Page, controller: LoopController) -> None:
 
     @app.callback(
         Output({"part": "saved", "cell": MATCH}, "children"),
+        Output({"part": "wanted", "cell": MATCH}, "value"),
         Input({"part": "wanted", "cell": MATCH}, "value"),
         prevent_initial_call=True,
     )
-    def want(rows: Any) -> str:
-        cell: Any = ctx.triggered_id
-        run_id, rank = map(int, cell["cell"].split("-"))
-        is_done = controller.want(run_id, rank, rows).wait(ANSWER_SECONDS)
-        return "✓" if is_done and not controller.worker.status.failure else ""
+    def want(value: str | None) -> tuple[str, Any]:
+        """A number that was not saved gives way to the one that will be bought."""
+        box: Any = ctx.triggered_id
+        controller.want(box["cell"], typed := str(value or "").strip()).wait()
+        search = controller.snapshot.search
+        saved = (search.wanted or {}).get(search.cells.get(box["cell"], ""))
+        return ("✓", no_update) if str(saved) == typed else ("", "" if saved is None else str(saved))
 
 
 def _wait(job: Event | None) -> None:

@@ -1,13 +1,14 @@
 """What a person can do on the page. Each action is a job for the worker, and ends with a new snapshot."""
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from threading import Event
 from typing import Any
 
 from sqlslice.dashboard.attached_file import AttachedFile
-from sqlslice.dashboard.snapshot import Search, Snapshot, etag_of, read_database, read_loop
+from sqlslice.dashboard.snapshot import Search, Snapshot, etag_of, open_quotas, read_database, read_loop
 from sqlslice.dashboard.worker import Worker
 from sqlslice.errors import OptionError
 from sqlslice.loop import Loop, Task
@@ -89,28 +90,39 @@ class LoopController(Controller):
     def train(self) -> Event:
         return self._do("Training", self.loop.train)
 
-    def want(self, run_id: int, rank: int, rows: Any) -> Event:
+    def want(self, cell: str, typed: str) -> Event:
+        """`cell` is a key of `Search.cells`."""
+
         def step() -> None:
-            if self.loop.next_step != "buy" or self.loop.rounds()["run_id"][-1] != run_id:
+            self._take_snapshot()
+            if (where := self.snapshot.search.cells.get(cell)) is None:
                 raise OptionError("The slices have changed meanwhile. Enter the number in the new list.")
-            self.loop.want({self.loop.db.result(run_id).where(rank): 0 if rows is None else rows})
+            if not re.fullmatch("[0-9]{1,12}", typed):
+                raise OptionError(f"Rows wanted is {typed!r}; expected a whole number, or 0 to buy none.")
+            self.loop.want({where: int(typed)})
 
         return self._do("Saving", step)
 
     def preview(self, again: bool = False) -> Event | None:
-        """Unless asked `again`, once for each purchase on offer, so that a broken source is left alone."""
+        """Look at the sources: unless asked `again`, once per ETag, so a broken one is left alone."""
         progress = self.snapshot.progress
-        if self.is_stale or not progress or progress.next_step != "buy" or "preview" in progress.cache:
+        if self.is_stale or not progress or progress.next_step != "buy":
             return None
-        if self._previewed == progress.etag and not again:
+        if not again and (self._previewed == progress.etag or "preview" in progress.cache):
             return None
         self._previewed = progress.etag
 
         def step() -> None:
-            seen = self.loop.preview()
-            self._write_cache(
-                "preview", {"shares": seen.shares.to_dicts(), "cost": seen.cost, "unmet": seen.unmet}
-            )
+            loop, preview = self.loop, None
+            loop.recount_sources()
+            try:
+                seen = loop.preview()
+                preview = {"shares": seen.shares.to_dicts(), "cost": seen.cost, "unmet": seen.unmet}
+                preview |= {"forecast": loop.forecast().to_dicts(), "why_not": loop.why_not_buy()}
+            finally:
+                if (preview or {}).get("shares") != (progress.cache.get("preview") or {}).get("shares"):
+                    self._write_cache("simulation", None)
+                self._write_cache("preview", preview)
 
         return self._do("Looking at the sources", step, asked=again)
 
@@ -151,4 +163,4 @@ class LoopController(Controller):
         if self.snapshot.loop_progress.next_step == "train":
             raise OptionError("The next step is to train a model. Do that in step 1, and then search.")
         result = self.loop.search(**options)
-        return Search(result, self.loop.task.search | options, self.loop.quotas(result))
+        return Search(result, self.loop.task.search | options, open_quotas(self.loop))

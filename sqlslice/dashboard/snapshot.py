@@ -2,12 +2,14 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
 from sqlslice.database import Database
+from sqlslice.errors import DataError, OptionError
 from sqlslice.loop import Loop
 from sqlslice.result import Result
 from sqlslice.tailoring import Purchase
@@ -19,7 +21,12 @@ class Search:
 
     result: Result | None = None
     options: dict[str, Any] = field(default_factory=dict)
-    wanted: dict[str, int] | None = None  # None without a task
+    wanted: dict[str, int] | None = None  # None if there is no purchase to make
+
+    @property
+    def cells(self) -> dict[str, str]:
+        """The condition of each quota, by the id of its box on the page."""
+        return {fingerprint(self.result and self.result.run_id, where): where for where in self.wanted or ()}
 
 
 @dataclass(frozen=True)
@@ -29,9 +36,10 @@ class LoopState:
     rounds: pl.DataFrame
     slices: pl.DataFrame
     purchases: pl.DataFrame
+    gains: pl.DataFrame
     next_step: str
     spent: float
-    allowance: float | None
+    spending_limit: float | None
     etag: str  # a hash of the round, quotas, prices and spending limit
     cache: dict[str, Any]  # the preview and the simulation for this ETag
     purchase: Purchase | None  # the one that the next model will learn from
@@ -66,14 +74,23 @@ def read_loop(loop: Loop) -> Snapshot:
     cache = {name: json.loads(text) for name, text in loop.db.session.rows("dashboard/read_cache", etag=etag)}
     purchase = loop.purchase(len(rounds)) if next_step == "train" and len(rounds) else None
     progress = LoopState(
-        rounds, loop.slices(), loop.purchases(), next_step, loop.spent, loop.allowance, etag, cache, purchase
+        rounds,
+        loop.slices(),
+        loop.purchases(),
+        loop.gains(),
+        next_step,
+        loop.spent,
+        loop.spending_limit,
+        etag,
+        cache,
+        purchase,
     )
     options = loop.task.search
     if rounds["run_id"].count():
         options = vars(loop.db.dataset().last_search)
     search = Search(options=options)
     if len(rounds) and (run_id := rounds["run_id"][-1]):
-        search = Search(loop.db.result(run_id), options, loop.quotas())
+        search = Search(loop.db.result(run_id), options, open_quotas(loop))
     return Snapshot(search, progress, version=fingerprint(etag, next_step, rounds["run_id"].to_list(), cache))
 
 
@@ -84,7 +101,13 @@ def read_database(db: Database) -> Snapshot:
     return Snapshot(search, history=history, version=fingerprint(runs.tail(1).rows()))
 
 
+def open_quotas(loop: Loop) -> dict[str, int] | None:
+    """The quotas of the next purchase, if there is one. Planning them fails if a source cannot be read."""
+    with suppress(DataError, OptionError):  # the preview fails in the same way, and shows the message
+        return loop.quotas() if loop.next_step == "buy" else None
+    return None
+
+
 def etag_of(loop: Loop) -> str:
-    quotas = loop.quotas() if loop.next_step == "buy" else None
     prices = [(priced.name, priced.cost, priced.filterable) for priced in loop.task.sources]
-    return fingerprint(loop.round, quotas, prices, loop.allowance)
+    return fingerprint(loop.round, open_quotas(loop), prices, loop.spending_limit)

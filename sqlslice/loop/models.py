@@ -56,15 +56,32 @@ class Model:
         return (values if self.classes is None else codes(values, self.classes).fill_null(-1)).to_numpy()
 
     def losses(self, rows: pl.DataFrame, loss: str) -> np.ndarray:
-        inputs, truth = self.inputs(rows), self.targets(rows)
+        predict = self.estimator.predict_proba if loss == "log" else self.estimator.predict
         with estimator_failures():
-            predicted = (self.estimator.predict_proba if loss == "log" else self.estimator.predict)(inputs)
-        if loss == "log":
-            given = np.where(truth < 0, 0, predicted[np.arange(len(truth)), truth].astype(float))
-            return np.abs(np.log(given.clip(LEAST_PROBABILITY, 1)))
-        if loss == "zero-one":
-            return (np.ravel(predicted) != truth).astype(float)
-        return np.abs(np.ravel(predicted) - truth) ** (2 if loss == "squared" else 1)
+            predicted = predict(self.inputs(rows))
+        return _losses(self.targets(rows), predicted if loss == "log" else np.ravel(predicted), loss)
+
+
+def constant_losses(targets: pl.Series, groups: np.ndarray, loss: str) -> np.ndarray:
+    """Each row's loss if all rows of its group get the one prediction that suits them best."""
+    if loss in ("squared", "absolute"):
+        best = pl.col("y").mean() if loss == "squared" else pl.col("y").median()
+        predicted = pl.DataFrame({"y": targets, "group": groups}).select(best.over("group"))
+        return _losses(targets.to_numpy(), predicted.to_series().to_numpy(), loss)
+    truth = targets.rank("dense").to_numpy().astype(int) - 1
+    counts = np.zeros((groups.max() + 1, truth.max() + 1))
+    np.add.at(counts, (groups, truth), 1)
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+    return _losses(truth, (shares if loss == "log" else shares.argmax(axis=1))[groups], loss)
+
+
+def _losses(truth: np.ndarray, predicted: np.ndarray, loss: str) -> np.ndarray:
+    if loss == "log":
+        given = np.where(truth < 0, 0, predicted[np.arange(len(truth)), truth].astype(float))
+        return np.abs(np.log(given.clip(LEAST_PROBABILITY, 1)))
+    if loss == "zero-one":
+        return (predicted != truth).astype(float)
+    return np.abs(predicted - truth) ** (2 if loss == "squared" else 1)
 
 
 @contextmanager

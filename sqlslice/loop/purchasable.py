@@ -23,11 +23,6 @@ def purchasable(
         yield [_without_known_rows(session, setup, given, tables, notes) for given in sources], notes
 
 
-def is_spent(allowance: float | None, sources: list[TaskSource]) -> bool:
-    """Whether not even the cheapest row can be paid for."""
-    return allowance is not None and allowance < min(given.cost for given in sources)
-
-
 def _without_known_rows(
     session: Session, setup: Setup, given: TaskSource, tables: ExitStack, notes: list[str]
 ) -> Source:

@@ -11,11 +11,15 @@ import polars as pl
 from sqlslice import tailoring
 from sqlslice.database import Database
 from sqlslice.errors import DatabaseError, DataError
+from sqlslice.loop.curves import FEW_ROWS, SCARCITY, ScoredRows
 from sqlslice.loop.setup import Setup
 from sqlslice.loop.task import Task
+from sqlslice.loop.wording import ALL_ROWS, ANY_ROW
 from sqlslice.result import Result
+from sqlslice.searching import find
 from sqlslice.tailoring import Purchase
 from sqlslice.tailoring.ledger import DRAWS
+from sqlslice.tailoring.open_source import as_flags
 from sqlslice.tailoring.request import amount
 
 
@@ -68,11 +72,8 @@ class Records:
         if (since := self._last_searched()) is None:
             self._db.load(
                 query=self._session.render("loop/searched_rows", since=-1, **values),
-                error="sqlslice_loss",
                 id="sqlslice_row",
-                features=list(layout.kinds),
-                categorical=[name for name, kind in layout.kinds.items() if kind == "category"],
-                **{key: getattr(task, key) for key in ("bins", "binning", "borders")},
+                **self._data_options(),
             )
             return None
         new = self._session.arrow("loop/searched_rows", since=since, **values)
@@ -94,9 +95,40 @@ class Records:
         self.measure()
         return self._db.table(table).sort(*order)
 
-    def quotas(self, found: dict[str, int]) -> dict[str, int]:
-        changed = dict(self._session.rows("loop/changed_quotas"))
-        return {where: changed.get(where, rows) for where, rows in (found | self._task.quotas.extra).items()}
+    def known_slices(self) -> dict[str, str]:
+        """The description of each slice found so far, by its condition."""
+        return dict(self.measured("loop_slices", "slice")["where", "description"].iter_rows())
+
+    def scarce_groups(self) -> dict[str, str]:
+        """Single predicates that are far rarer in the first training rows than in the validation rows.
+
+        The search for high losses may list only parts of such a group, or noisy slices in its place.
+        """
+        rows = self._session.arrow("loop/first_parts", layout=self._layout)
+        learn = self._task.search.get("learn")
+        found = find(
+            rows, **self._data_options(), max_level=1, alpha=1, min_support=FEW_ROWS // 2, learn=learn
+        )
+        share, overall = pl.col("error_mean"), found.error_mean
+        is_scarce = share / (1 - share) >= SCARCITY * overall / (1 - overall)
+        return dict(found.slices.filter(is_scarce, "significant")["where", "description"].iter_rows())
+
+    def membership(self, number: int, conditions: list[str]) -> ScoredRows:
+        table = self._session.arrow("loop/membership", round=number, conditions=conditions)
+        is_validation, first, latest = (column.to_numpy() for column in table.columns[:3])
+        return ScoredRows(as_flags(table.columns[3:]), is_validation, first, latest)
+
+    def add_forecast(self, number: int, forecast: pl.DataFrame) -> None:
+        rows = forecast.select(pl.lit(number).alias("round"), pl.all()).to_arrow()
+        self._session.run("storage/write", {"new_rows": rows}, table="loop_forecasts", replace=False)
+
+    def gains(self) -> pl.DataFrame:
+        self.measure()
+        conditions = [*self._session.rows("loop/followed"), (ANY_ROW, ALL_ROWS, 1)]
+        return self._session.frame("loop/gains", conditions=conditions)
+
+    def changed_quotas(self) -> dict[str, int]:
+        return dict(self._session.rows("loop/changed_quotas"))
 
     def want(self, number: int, quotas: Mapping[str, int]) -> None:
         rows = pl.DataFrame(list(quotas.items()), {"where": pl.String, "wanted": pl.Int64}, orient="row")
@@ -112,7 +144,7 @@ class Records:
 
     def add_purchase(self, number: int, purchase: Purchase) -> None:
         notes = pl.DataFrame({"note": purchase.notes}, {"note": pl.String})
-        values = {"layout": self._layout, "by_content": self._setup.by_content}
+        values = {"layout": self._layout, "by_content": self._setup.by_content, "keep": self._task.keep}
         tables = {"sqlslice_notes": notes.to_arrow()}
         self._session.run("loop/add_purchase", tables, round=number, key=self.key(number), **values)
 
@@ -123,12 +155,17 @@ class Records:
     def notes(self, number: int) -> list[str]:
         return [note for (note,) in self._select("loop_notes", ["note"], f"round = {int(number)}")]
 
-    def with_descriptions(self, notes: list[str]) -> list[str]:
+    def with_descriptions(self, notes: list[str], others: Mapping[str, str]) -> list[str]:
         """Notes that name slices by their descriptions, not by their SQL."""
-        self.measure()
-        for where, description in self._select("loop_slices", ['"where"', "description"]):
+        for where, description in {**others, **self.known_slices(), ANY_ROW: ALL_ROWS}.items():
             notes = [note.replace(repr(where), description) for note in notes]
         return notes
+
+    def _data_options(self) -> dict[str, Any]:
+        kinds = self._layout.kinds
+        categorical = [name for name, kind in kinds.items() if kind == "category"]
+        bins = {key: getattr(self._task, key) for key in ("bins", "binning", "borders")}
+        return {"error": "sqlslice_loss", "features": list(kinds), "categorical": categorical, **bins}
 
     def _claim(self) -> None:
         if self._session.rows("loop/claim", start_id=self._setup.start_id) != [(1,)]:

@@ -25,8 +25,10 @@ FIXED_KEYS = (
     *("search_on", "seed", "warm_start", "xgboost"),
 )
 MAX_WHOLE_CLASSES = 20
-# If more of the rows than this have a twin by chance, equal values are no sign of a copy.
-MAX_TWINS = 0.05
+# Rows with different ids count as copies only if a column has this share of distinct values, so that
+# equal values cannot be chance.
+MIN_DISTINCT = 0.95
+DEFAULT_ROWS = 500
 
 
 class _Changed(OptionError):
@@ -46,6 +48,18 @@ class Setup:
     by_content: bool  # rows with equal values are copies even if their ids differ
     notes: list[str]
     start_id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    version: int = 1  # of the defaults; version 1 did not store it
+
+    def with_defaults(self, task: Task) -> Task:
+        """The task, with the defaults that held when the loop started for the keys that it leaves out."""
+        if self.version > 1:
+            return task
+        quotas = task.quotas.model_copy(
+            update={"rows": DEFAULT_ROWS} | task.quotas.model_dump(exclude_unset=True)
+        )
+        keep = task.keep if "keep" in task.model_fields_set else "quota"
+        search = {"learn": False} | task.search
+        return task.model_copy(update={"quotas": quotas, "keep": keep, "search": search})
 
 
 def set_up(db: Database, task: Task, learner: Learner) -> Setup:
@@ -54,13 +68,15 @@ def set_up(db: Database, task: Task, learner: Learner) -> Setup:
     with db.writing():
         tables = [name for (name,) in db.session.rows("tailoring/tables")]
         if "loop_task" in tables:
+            db.session.run("loop/create_forecasts")  # version 1 had no such table
             try:
                 return _resume(db.session, task, fixed)
             except _Changed:
                 if "runs" in tables or "purchases" in tables:
                     raise
             # Nothing was found or bought yet, so a task that failed early can simply be corrected.
-            db.session.run("loop/drop_tables", tables=[name for name in tables if name.startswith("loop_")])
+            own = {"loop_forecasts", *(name for name in tables if name.startswith("loop_"))}
+            db.session.run("loop/drop_tables", tables=sorted(own))
         elif set(tables) - {"meta"}:
             raise DatabaseError(
                 "The database already holds sqlslice data that is no loop's. "
@@ -78,6 +94,7 @@ def _start(session: Session, task: Task, learner: Learner) -> Setup:
         layout = choose_layout(task, first.types, notes.append)
     _check_binned_columns(task, layout)
     session.run("loop/create_tables", layout=layout)
+    session.run("loop/create_forecasts")
     for part in PARTS:
         with _part(session, task, part, layout, notes) as values:
             [(every, labelled, _)] = session.rows("loop/checksum", **values)
@@ -88,10 +105,11 @@ def _start(session: Session, task: Task, learner: Learner) -> Setup:
                     f"Left out {counted(every - labelled, f'{part} row')} with no {layout.target!r}."
                 )
             session.run("loop/store_part", part=part, **values)
-    [(twins, labels, whole)] = session.rows("loop/training_statistics", layout=layout)
+    [(repeats, distinct, labels, whole)] = session.rows("loop/training_statistics", layout=layout)
     problem = _problem(task, learner, layout, whole and labels <= MAX_WHOLE_CLASSES)
     loss = task.loss or ("zero-one" if problem == "classification" and not learner.gives_odds else None)
-    setup = Setup(layout, problem, loss or LOSSES[problem][0], layout.id is None or twins <= MAX_TWINS, notes)
+    by_content = layout.id is None or (not repeats and distinct >= MIN_DISTINCT)
+    setup = Setup(layout, problem, loss or LOSSES[problem][0], by_content, notes, version=2)
     learner.check(setup.problem, setup.loss)
     if task.problem is None:
         notes.append(f"The problem is {problem}, with the {setup.loss} loss; problem and loss choose others.")

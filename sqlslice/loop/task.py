@@ -119,7 +119,7 @@ class TaskSource(Data):
 
 
 class QuotaSettings(Section):
-    rows: Wanted = 500
+    rows: Wanted | Literal["auto"] = "auto"
     extra: dict[str, Wanted] = {}
 
 
@@ -141,6 +141,7 @@ class Task(Section):
     search_on: Literal["validation", "train"] = "validation"
     search: dict[str, Any] = {}
     quotas: QuotaSettings = QuotaSettings()
+    keep: Literal["paid", "quota"] = "paid"
     strategy: str = "lp"
     budget: Amount | None = None
     round_budget: Amount | None = None
@@ -205,7 +206,8 @@ def _keys(source: Source, position: int) -> dict[str, Any]:
 
 def _first_problem(error: ValidationError) -> str:
     problem = error.errors()[0]
-    where = ".".join(str(part + 1 if isinstance(part, int) else part) for part in problem["loc"])
+    path = problem["loc"][:2] if problem["loc"][:2] == ("quotas", "rows") else problem["loc"]
+    where = ".".join(str(part + 1 if isinstance(part, int) else part) for part in path)
     if problem["type"] == "missing":
         return f"The task lacks the key {where!r}. Add it."
     if problem["type"] == "value_error":

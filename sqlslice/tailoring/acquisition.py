@@ -19,7 +19,7 @@ from sqlslice.tailoring.ledger import DRAWS, Ledger, Purchase, PurchaseTables
 from sqlslice.tailoring.open_source import OpenSource, PastPurchases, SourceOpener
 from sqlslice.tailoring.request import EXPLORATION, PATIENCE, Request
 from sqlslice.tailoring.source import Source
-from sqlslice.tailoring.strategies import STRATEGIES, plan
+from sqlslice.tailoring.strategies import STRATEGIES, Supply, plan
 
 Quotas = Mapping[str, int]
 Db = Database | Location | None
@@ -54,14 +54,16 @@ def acquire(
     columns: Columns = None,
     alpha: float = EXPLORATION,
     patience: int = PATIENCE,
+    reshuffle: bool = True,
 ) -> Purchase:
     """Draw rows from the sources until each quota, a SQL condition, has the rows that it wants.
 
     `db` records the purchase, whole or not at all, and later calls skip its rows. A `key` that it has seen
     returns that purchase and buys nothing. `columns` are the names, or names and SQL types, to deliver.
     `alpha` scales exploration. Without a budget, a quota is given up after `patience` draws with no match.
+    With `reshuffle=False`, unfiltered draws go on in the order of the first purchase.
     """
-    request = Request(quotas, strategy, budget, seed, alpha, patience)
+    request = Request(quotas, strategy, budget, seed, alpha, patience, reshuffle)
     if key is not None and (not isinstance(key, str) or db is None):
         raise OptionError(f"key is {key!r}; expected some text, together with a db that remembers it.")
     with nullcontext() if db is None else _recording, _opened(db) as database, ExitStack() as cleanup:
@@ -76,12 +78,12 @@ def acquire(
         open_sources = _open_sources(database, history, request, sources, columns, cleanup)
         buyer = Buyer(request, open_sources, history.draws, cleanup)
         buyer.buy()
-        drawn_rows = PurchaseTables(database.session, buyer)
-        kept = cleanup.enter_context(drawn_rows.kept())
-        purchase = drawn_rows.purchase(kept)
+        result = PurchaseTables(database.session, buyer)
+        drawn = cleanup.enter_context(result.drawn())
+        purchase = result.purchase(drawn)
         if db is not None:
             with database.writing():
-                ledger.record(drawn_rows, kept, key)
+                ledger.record(result, drawn, key)
         return purchase
 
 
@@ -92,11 +94,13 @@ def preview(quotas: Quotas, sources: Sequence[Source], db: Db = None, *, columns
         history = Ledger(database.session).history()
         open_sources = _open_sources(database, history, request, sources, columns, cleanup, exact=True)
         shares = pl.concat(_shares(opened, list(quotas)) for opened in open_sources)
-        draws = np.zeros(len(open_sources))
-        held = dict(shares.group_by("quota").agg(pl.sum("matching")).iter_rows())
-        if view := Buyer(request, open_sources, history.draws, cleanup).supply():
-            supply = view[-1]
-            np.add.at(draws, supply.sources, plan(supply))
+        held = np.sum(
+            [sizes @ flags for flags, sizes in (each.match_counts for each in open_sources)], axis=0
+        )
+        if len(open_sources) > 1:
+            values = {"open_sources": open_sources, "quotas": request.conditions}
+            held = np.minimum(held, database.session.rows("tailoring/distinct_matches", **values)[0])
+        draws = _least_draws(open_sources, np.minimum(request.wanted, held))
     lines = pl.DataFrame(
         {
             "source": [opened.name for opened in open_sources],
@@ -104,8 +108,19 @@ def preview(quotas: Quotas, sources: Sequence[Source], db: Db = None, *, columns
             "drawn": draws,
         }
     ).with_columns(cost=pl.col("price") * pl.col("drawn"))
-    unmet = {quota: int(wanted - held[quota]) for quota, wanted in quotas.items() if wanted > held[quota]}
+    lacking = zip(request.conditions, np.array(request.wanted) - held, strict=True)
+    unmet = {quota: int(rows) for quota, rows in lacking if rows > 0}
     return Preview(shares, lines, float(lines["cost"].sum()), unmet)
+
+
+def match_counts(
+    conditions: Sequence[str], sources: Sequence[Source], db: Database, columns: Columns
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each source, the combinations of conditions that its unpaid rows match, and the rows of each."""
+    request = Request(dict.fromkeys(conditions, 0))
+    with ExitStack() as cleanup:
+        open_sources = _open_sources(db, Ledger(db.session).history(), request, sources, columns, cleanup)
+        return [opened.match_counts for opened in open_sources]
 
 
 def simulate(
@@ -119,6 +134,7 @@ def simulate(
     columns: Columns = None,
     alpha: float = EXPLORATION,
     patience: int = PATIENCE,
+    reshuffle: bool = True,
 ) -> pl.DataFrame:
     """What `acquire` would draw and pay, for each strategy, seed and source. Nothing is spent or recorded.
 
@@ -126,7 +142,9 @@ def simulate(
     """
     names = [strategies] if isinstance(strategies, str) else strategies
     seeds = seed if isinstance(seed, Sequence) else [seed]
-    requests = [Request(quotas, name, budget, each, alpha, patience) for name in names for each in seeds]
+    requests = [
+        Request(quotas, name, budget, each, alpha, patience, reshuffle) for name in names for each in seeds
+    ]
     if not requests:
         raise OptionError("There is nothing to simulate. Give at least one strategy and one seed.")
     with _opened(db) as database, ExitStack() as cleanup:
@@ -166,6 +184,24 @@ def _open_sources(
     return SourceOpener(database.session, history, cleanup).open_all(
         sources, request.conditions, columns, exact
     )
+
+
+def _least_draws(open_sources: Sequence[OpenSource], wanted: np.ndarray) -> np.ndarray:
+    """The cheapest draws per source that meet the quotas in expectation.
+
+    A filterable source is taken to sell each combination of quotas separately. That counts a row of several
+    quotas once, and no way of filtering does better.
+    """
+    offers = []  # source, price, share of each quota, rows
+    for index, opened in enumerate(open_sources):
+        flags, sizes = opened.match_counts
+        if not opened.filterable:
+            flags, sizes = (sizes @ flags / max(sizes.sum(), 1))[None], sizes.sum(keepdims=True)
+        offers += [(index, opened.source.cost, *each) for each in zip(flags * 1.0, sizes, strict=True)]
+    if not wanted.any():
+        return np.zeros(len(open_sources))
+    sources, prices, shares, left = map(np.array, zip(*offers, strict=True))
+    return np.bincount(sources, plan(Supply(sources, prices, shares, left, wanted)), len(open_sources))
 
 
 def _repeated(ledger: Ledger, key: str, quotas: Quotas) -> Purchase:

@@ -18,6 +18,7 @@ from sqlslice.tailoring.strategies import BY_NAME, Supply
 # Matches credited to every offer and quota before the first draw, so that no estimate is 0.
 PRIOR_MATCHES = 0.5
 MAX_BATCH = 1_000_000
+BUDGET_SPENT = "the budget is spent"
 
 
 @dataclass
@@ -60,10 +61,14 @@ class Buyer:
         self.request = request
         self.strategy = BY_NAME[request.strategy]
         seen = SeenRows()
-        # Filters leave gaps in the order that they drew from, so each purchase shuffles anew.
-        self.samplers = [
-            Sampler(opened, f"{request.seed} {earlier}", seen, cleanup) for opened in open_sources
-        ]
+        self.samplers = []
+        for opened in open_sources:
+            shuffle: object = earlier
+            if not request.reshuffle:
+                # A filter leaves gaps in the order that it drew from, so it gets an order of its own.
+                filters = opened.filterable and request.conditions != ["true"]
+                shuffle = f"filtered {earlier}" if filters else 0
+            self.samplers.append(Sampler(opened, f"{request.seed} {shuffle}", seen, cleanup))
         self.wanted = np.array(request.wanted, np.int64)
         self.missing = self.wanted.copy()
         self.spent = Fraction(0)
@@ -161,7 +166,7 @@ class Buyer:
         for offer in self._offers:
             may_hold = self.strategy.explores or offer.sampler.remaining[offer.filter_index, quota]
             if may_hold and not offer.exhausted and not self._affordable(offer):
-                return "the budget is spent"
+                return BUDGET_SPENT
         return "the sources have no more matching rows that are not yet paid for"
 
     def _explore(self) -> None:

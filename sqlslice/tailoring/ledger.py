@@ -32,8 +32,9 @@ DRAWS = pl.Schema(
 class Purchase:
     """What was bought.
 
-    `rows` are the kept rows in drawing order, `draws` has a line for each source, and `unmet` maps each
-    quota that stayed open to the rows still missing. `notes` say why they are.
+    `rows` are the paid rows that a quota wanted, in drawing order, and `surplus` the other paid rows. `draws`
+    has a line for each source, and `unmet` maps each quota that stayed open to the rows still missing.
+    `notes` say why they are.
     """
 
     rows: pl.DataFrame
@@ -41,6 +42,7 @@ class Purchase:
     draws: pl.DataFrame
     unmet: dict[str, int]
     notes: list[str] = field(default_factory=list)
+    surplus: pl.DataFrame = field(default_factory=pl.DataFrame)
 
 
 class PurchaseTables:
@@ -51,21 +53,24 @@ class PurchaseTables:
         self.columns = buyer.samplers[0].opened.columns
         self.draws = self._draws()
 
-    def kept(self) -> AbstractContextManager[str]:
-        """A temporary table of the kept rows."""
+    def drawn(self) -> AbstractContextManager[str]:
+        """A temporary table of the drawn rows' values."""
         samplers = self.buyer.samplers
         return self.session.temporary(
-            "tailoring/kept",
+            "tailoring/drawn",
             {"sqlslice_draws": self.draws},
             columns=self.columns,
             windows=[(sampler.opened.name, window) for sampler in samplers for window in sampler.windows],
             copies=any(sampler.has_copies for sampler in samplers),
         )
 
-    def purchase(self, kept: str) -> Purchase:
-        rows = self.session.frame("tailoring/kept_in_order", relation=kept, columns=self.columns)
+    def purchase(self, drawn: str) -> Purchase:
+        rows, surplus = (
+            self.session.frame("tailoring/in_order", relation=drawn, columns=self.columns, kept=kept)
+            for kept in (True, False)
+        )
         buyer = self.buyer
-        return Purchase(rows, float(buyer.spent), buyer.draws(), buyer.unmet(), buyer.notes())
+        return Purchase(rows, float(buyer.spent), buyer.draws(), buyer.unmet(), buyer.notes(), surplus)
 
     def _draws(self) -> pa.Table:
         batches = self.buyer.batches
@@ -86,7 +91,8 @@ class PurchaseTables:
 class Ledger:
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._exists = ("purchases",) in session.rows("tailoring/tables")
+        self._tables = {name for (name,) in session.rows("tailoring/tables")}
+        self._exists = "purchases" in self._tables
 
     def history(self) -> PastPurchases:
         if not self._exists:
@@ -115,14 +121,10 @@ class Ledger:
         heads = self._read("purchases", key)
         draws = self._read("purchase_sources", key).select("purchase_id", "key", *DRAWS)
         latest = dict(self._read("purchase_quotas", key)["quota", "missing"].iter_rows())
-        rows = self._session.frame(
-            "tailoring/kept_in_order",
-            relation=f"{self._session.schema}.bought_rows",
-            columns=self._columns(),
-            purchase_ids=heads["purchase_id"].to_list(),
-        )
+        rows = self._rows("bought_rows", heads)
         return Purchase(
             rows=rows,
+            surplus=self._rows("surplus_rows", heads) if "surplus_rows" in self._tables else rows.clear(),
             cost=float(
                 sum(amount("price", price) * drawn for price, drawn in draws["price", "drawn"].rows())
             ),
@@ -131,10 +133,10 @@ class Ledger:
             notes=[note for notes in heads["notes"].to_list() for note in notes],
         )
 
-    def record(self, drawn_rows: PurchaseTables, kept: str, key: str | None) -> None:
+    def record(self, result: PurchaseTables, drawn: str, key: str | None) -> None:
         if not self._exists:
-            self._session.run("tailoring/create_ledger", kept=kept)
-        buyer, request = drawn_rows.buyer, drawn_rows.buyer.request
+            self._session.run("tailoring/create_ledger", drawn=drawn)
+        buyer, request = result.buyer, result.buyer.request
         head = {
             "key": pa.array([key], pa.string()),
             "strategy": [request.strategy],
@@ -155,9 +157,18 @@ class Ledger:
             "sqlslice_purchase": pa.table(head),
             "sqlslice_quotas": pa.table(quotas).slice(0, len(request.quotas)),
             "sqlslice_sources": buyer.draws().with_row_index("position").with_columns(known_by).to_arrow(),
-            "sqlslice_draws": drawn_rows.draws,
+            "sqlslice_draws": result.draws,
         }
-        self._session.run("tailoring/record", tables, kept=kept, purchase_id=len(self._read("purchases")) + 1)
+        purchase_id = len(self._read("purchases")) + 1
+        self._session.run("tailoring/record", tables, drawn=drawn, purchase_id=purchase_id)
+
+    def _rows(self, table: str, purchases: pl.DataFrame) -> pl.DataFrame:
+        return self._session.frame(
+            "tailoring/in_order",
+            relation=f"{self._session.schema}.{table}",
+            columns=self._columns(),
+            purchase_ids=purchases["purchase_id"].to_list(),
+        )
 
     def _columns(self) -> Types:
         types = self._session.types("execution/select", relation=f"{self._session.schema}.bought_rows")

@@ -27,6 +27,7 @@ class Request:
     seed: int = 0
     alpha: float = EXPLORATION
     patience: int = PATIENCE
+    reshuffle: bool = True
 
     def __post_init__(self) -> None:
         _check_quotas(self.quotas)

@@ -3,12 +3,13 @@ import sys
 import time
 from contextlib import contextmanager
 
+import polars as pl
 import pytest
 
 import sqlslice
 from sqlslice.display.text import count, number, times
 from sqlslice.loop import Loop
-from sqlslice.loop.wording import money
+from sqlslice.loop.wording import distinguishing, money
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -57,7 +58,7 @@ def go_round(page, number, wanted):
     enter(page.locator(".wanted input").first, wanted)
     expect(page.locator(".saved").first).to_have_text("✓")
     press(page, "Go on to Acquire")
-    assert cells(page, "shares")[0][:2] == [listed[0][1], str(wanted)]
+    assert [listed[0][1], str(wanted)] in [line[:2] for line in cells(page, "shares")]
     press(page, "Simulate")
     costs = {line[0]: line[1] for line in cells(page, "simulation")}
     page.get_by_text("Buy and add to training").dblclick()
@@ -99,11 +100,15 @@ def test_twice_round_the_four_steps_with_a_restart_between(task, serving, visit)
         ]
     assert "<img" in first[0][0][1]
     assert [[line[1], line[2], line[5]] for line in shown_rounds] == [
-        [number(loss), number(gap), money(spent)]
+        [distinguishing(rounds["test_loss"])(loss), number(gap), money(spent)]
         for loss, gap, spent in rounds["test_loss", "test_gap", "spent"].rows()
     ]
     assert (drawn["x"], drawn["y"]) == (rounds["test_gap"].to_list(), rounds["test_loss"].to_list())
-    assert [cell for line in trends for cell in line[2:5]] == list(map(number, slices["test_loss"]))
+    assert [cell for line in trends for cell in line[2:5]] == [
+        distinguishing(own["test_loss"])(loss)
+        for own in slices.partition_by("slice")
+        for loss in own["test_loss"]
+    ]
     assert [line[5] for line in known] == list(map(number, slices.filter(round=2)["validation_loss"]))
 
 
@@ -128,6 +133,46 @@ def test_failures_say_what_to_do_and_spend_nothing(task, serving, visit, tmp_pat
             expect(page.get_by_role("alert")).to_contain_text("Another program has loop.duckdb open")
     with Loop(task) as loop:
         assert loop.spent == 0
+
+
+def test_what_is_shown_is_what_is_bought(task, serving, visit, tmp_path):
+    task = task.model_copy(
+        update={"quotas": task.quotas.model_copy(update={"rows": "auto", "extra": {"x < 0.01": 3}})}
+    )
+    with Loop(task) as loop:
+        loop.train()
+        loop.find()
+        planned = str(next(iter(loop.quotas().values())))
+    with serving(task) as url:
+        page = visit(f"{url}#find")
+        box = page.locator(".wanted input").first
+        expect(page.locator("#other-quotas-table")).to_contain_text("x < 0.01")
+        enter(box, "abc")
+        expect(page.get_by_role("alert")).to_contain_text("whole number")
+        expect(box).to_have_value(planned)
+        with held_by_another_program(task.database):
+            enter(box, 50)
+            expect(page.get_by_role("alert")).to_contain_text("Another program")
+            expect(box).to_have_value(planned)
+        enter(box, 50)
+        expect(page.locator(".saved").first).to_have_text("✓")
+        press(page, "Go on to Acquire")
+        assert cells(page, "forecast")[0][3:5] == ["help", "50"]
+        shares = page.locator("#shares-table tbody tr").first.locator(".heat small").last
+        expect(shares).not_to_have_text("0")
+        pl.read_parquet(tmp_path / "dear.parquet").filter(shop="north").write_parquet(
+            tmp_path / "dear.parquet"
+        )
+        page.reload()
+        expect(shares).to_have_text("0")
+        page.screenshot(path="/tmp/loop_acq.png", full_page=True)
+        press(page, "Buy and add to training")
+        press(page, "Go on to Train")
+        press(page, "Train round 1")
+        assert cells(page, "gains")[-1][0] == "all rows"
+        page.screenshot(path="/tmp/loop_train.png", full_page=True)
+        with once_idle(task.database) as db:
+            assert db.table("purchase_quotas")["wanted"][0] == 50
 
 
 def test_a_database_without_a_task(task, serving, visit, tmp_path):

@@ -17,7 +17,7 @@ def training_rows(loop):
 
 
 def test_buying_mends_the_slice_and_every_figure_equals_brute_force(task):
-    with Loop(task()) as loop:
+    with Loop(task(keep="quota")) as loop:
         rounds, slices = loop.run(), loop.slices()
         assert rounds["round"].to_list() == [0, 1, 2]
         assert rounds["test_loss"][-1] < rounds["test_loss"][0] / 5
@@ -96,7 +96,7 @@ def test_each_step_is_done_once(task):
         first, second = loop.buy(), loop.buy(strategy="random")
         assert_frame_equal(first.rows, second.rows)
         assert first.cost == second.cost == loop.spent == simulated["total_cost"][0]
-        assert len(training_rows(loop)) == 407
+        assert (len(first.rows), len(training_rows(loop))) == (7, 407 + len(first.surplus))
 
 
 def test_steps_out_of_order_say_what_comes_first(task):
@@ -204,7 +204,7 @@ def test_two_connections_cannot_both_buy_a_round(task, tmp_path):
             with pytest.raises(sqlslice.DatabaseError, match="Another connection"):
                 two.buy({RARE: 5})
         assert two.buy({RARE: 5}).cost == bought.cost
-        assert two.purchases().filter(round=2)["added"].sum() == 5
+        assert two.purchases().filter(round=2)["kept"].sum() == 5
 
 
 def test_a_loop_whose_database_was_started_anew_stops(task, tmp_path):

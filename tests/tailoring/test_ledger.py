@@ -178,3 +178,13 @@ def test_durations_are_stored_as_they_are_and_handed_over_as_text(db):
 def test_reading_purchases_makes_no_file(db):
     assert purchases(db).cost == 0
     assert not db.exists()
+
+
+def test_paid_rows_that_no_quota_wanted_are_returned_and_recorded(make, db):
+    sources = [Source(make(), "p")]
+    first, second = (acquire({A: 10}, sources, db=db, key=key) for key in "ab")
+    assert len(first.rows) + len(first.surplus) == first.cost > 10
+    assert not len(first.surplus.filter(pl.sql_expr(A)))
+    assert_frame_equal(acquire({A: 10}, sources, db=db, key="a").surplus, first.surplus)
+    assert_frame_equal(purchases(db).surplus, pl.concat([first.surplus, second.surplus]))
+    assert not pl.concat([purchases(db).rows, purchases(db).surplus]).is_duplicated().any()

@@ -205,3 +205,14 @@ def test_wanting_nothing_buys_nothing(make, strategy, quotas):
     bought = acquire(quotas, [Source(make())], strategy, db=":memory:")
     assert (bought.rows.shape, bought.cost, bought.unmet) == ((0, 3), 0, {})
     assert preview(quotas, [Source(make())]).cost == 0
+
+
+def test_the_preview_counts_a_row_of_two_quotas_or_two_sources_once():
+    rows = pl.DataFrame({"n": range(10_000)})
+    quotas, sources = {"n < 50": 200, "n >= 40": 100}, [Source(rows, "a", filterable=True)]
+    seen = preview(quotas, sources)
+    assert seen.cost == pytest.approx(140)
+    assert seen.cost <= acquire(quotas, sources).cost <= 150
+    twice = [*sources, Source(rows, "b", filterable=True)]
+    assert preview(quotas, twice).unmet == seen.unmet == acquire(quotas, twice).unmet == {"n < 50": 150}
+    assert preview(quotas, twice).cost <= 140.001

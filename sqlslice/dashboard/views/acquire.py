@@ -26,49 +26,59 @@ from sqlslice.dashboard.views.parts import (
 )
 from sqlslice.display.text import count, share
 from sqlslice.errors import counted
-from sqlslice.loop.purchasable import is_spent
-from sqlslice.loop.wording import money
+from sqlslice.loop.wording import FORECAST_LEGEND, money, price, verdict
 from sqlslice.tailoring import STRATEGIES, Purchase
 
 PURCHASE_COLUMNS = [
     column("Source", "source", str, "words"),
-    column("Price", "price", money),
+    column("Price", "price", price),
     column("Rows drawn", "drawn", count),
     column("Rows added", "added", count),
     column("Cost", "cost", money),
+]
+FORECAST_COLUMNS = [
+    column("Slice", "description", words, "words"),
+    column("Train rows", "train_rows", count),
+    column("Validation loss", "validation_loss"),
+    column(
+        "More rows",
+        "helps",
+        lambda helps: html.Span(verdict(helps), className=f"badge {'good' if helps else 'doubtful'}"),
+    ),
+    column("Wanted", "wanted", count),
+    column("Expected gain", "expected_gain"),
+    column("At random", "random_gain"),
 ]
 
 
 def view(controller: LoopController, snapshot: Snapshot) -> Any:
     progress, search = snapshot.loop_progress, snapshot.search
     if progress.purchase is not None:
-        return _receipt(progress, progress.purchase)
+        return _receipt(progress, progress.purchase, controller.loop.task.keep)
     if progress.rounds.is_empty():
         return empty(
             "No model yet", "Rows are bought for a model's weak slices.", link("Go to Train", "train")
         )
-    if search.result is None or not any((search.wanted or {}).values()):
-        advice = "Find this model's slices, and set the rows wanted for at least one."
-        return empty("Nothing to buy yet", advice, link("Go to Find", "find"))
-    names = dict(search.result.slices["where", "description"].iter_rows())
-    quotas = [
-        {"where": where, "name": names.get(where, where), "wanted": rows}
-        for where, rows in (search.wanted or {}).items()
-        if rows
-    ]
-    return [
-        _shares(controller, progress, quotas),
-        side_by_side(
-            _comparison(controller, progress), _order(controller, progress, quotas), widths="3fr 1fr"
-        ),
-    ]
-
-
-def _shares(controller: LoopController, progress: LoopState, quotas: list[Row]) -> html.Div:
-    title = "Each slice's share in each source"
+    to_find = link("Go to Find", "find")
+    if search.result is None:
+        return empty("Nothing to buy yet", "Find this model's slices first.", to_find)
     if not (preview := progress.cache.get("preview")):
         about = "Looking costs nothing. If a source failed, put it right and look again."
-        return card(title, about, button("Look at the sources", "preview", style="plain"))
+        return card("What the sources hold", about, button("Look at the sources", "preview", style="plain"))
+    forecast = card(
+        "What to expect", FORECAST_LEGEND, table("forecast", FORECAST_COLUMNS, preview["forecast"])
+    )
+    if preview["why_not"]:
+        return [prompt(preview["why_not"], to_find), forecast]
+    quotas = [row for row in preview["forecast"] if row["wanted"]]
+    return [
+        forecast,
+        _shares(controller, preview, quotas),
+        side_by_side(_comparison(controller, progress), _order(controller, progress), widths="3fr 1fr"),
+    ]
+
+
+def _shares(controller: LoopController, preview: Row, quotas: list[Row]) -> html.Div:
     shares = {(line["quota"], line["source"]): line for line in preview["shares"]}
     most = max(line["share"] for line in shares.values()) or 1
 
@@ -81,18 +91,22 @@ def _shares(controller: LoopController, progress: LoopState, quotas: list[Row]) 
                 style={"--heat": round(line["share"] / most, 2)},
             )
 
-        price = f"{money(priced.cost)} a {'match' if priced.filterable else 'row'}"
-        return Column([priced.name, html.Small(price)], cell)
+        terms = f"{price(priced.cost)} a {'match' if priced.filterable else 'row'}"
+        return Column([priced.name, html.Small(terms)], cell)
 
-    columns = [column("Slice", "name", words, "words"), column("Wanted", "wanted", count)]
+    columns = [column("Slice", "description", words, "words"), column("Wanted", "wanted", count)]
     lacking = [
-        f"All sources together lack {counted(rows, 'row')} for {quota['name']}."
+        f"All sources together lack {counted(rows, 'row')} for {quota['description']}."
         for quota in quotas
         if (rows := preview["unmet"].get(quota["where"]))
     ]
     about = "The share and number of matching rows, among those still for sale."
     sources = map(source, controller.loop.task.sources)
-    return card(title, about, table("shares", [*columns, *sources], quotas), notes(lacking))
+    shown, again = (
+        table("shares", [*columns, *sources], quotas),
+        button("Look again", "preview", style="plain"),
+    )
+    return card("Each slice's share in each source", about, shown, notes(lacking), again)
 
 
 def _comparison(controller: LoopController, progress: LoopState) -> html.Div:
@@ -124,30 +138,26 @@ def _comparison(controller: LoopController, progress: LoopState) -> html.Div:
     )
 
 
-def _order(controller: LoopController, progress: LoopState, quotas: list[Row]) -> html.Div:
-    task, allowance, preview = controller.loop.task, progress.allowance, progress.cache.get("preview")
+def _order(controller: LoopController, progress: LoopState) -> html.Div:
+    limit = progress.spending_limit
     facts = {
-        "Rows wanted": count(sum(quota["wanted"] for quota in quotas)),
-        "Least expected cost": money(preview and preview["cost"]),
-        "Spending limit": "none" if allowance is None else money(allowance),
+        "Least expected cost": money(progress.cache["preview"]["cost"]),
+        "Spending limit": "none" if limit is None else money(limit),
     }
     listed = html.Dl([part for name, value in facts.items() for part in (html.Dt(name), html.Dd(value))])
-    if is_spent(allowance, task.sources):
-        return card(
-            "Buy", "The budget is spent. Raise it in the task file, and start the dashboard again.", listed
-        )
-    strategy = dcc.RadioItems(list(STRATEGIES), task.strategy, id={"choice": "strategy"}, persistence=True)
+    strategy = dcc.RadioItems(
+        list(STRATEGIES), controller.loop.task.strategy, id={"choice": "strategy"}, persistence=True
+    )
     return card(
         "Buy", None, listed, strategy, button("Buy and add to training", "buy", progress.etag, "spend")
     )
 
 
-def _receipt(progress: LoopState, purchase: Purchase) -> list[Any]:
+def _receipt(progress: LoopState, purchase: Purchase, keep: str) -> list[Any]:
     lines = progress.purchases.filter(round=len(progress.rounds))
     title = f"Bought {counted(int(lines['added'].sum()), 'row')} for {money(purchase.cost)}"
-    about = (
-        f"With the strategy {lines['strategy'][0]}. Every drawn row is paid for; only wanted ones are added."
-    )
+    added = " and added" if keep == "paid" else "; only wanted ones are added"
+    about = f"With the strategy {lines['strategy'][0]}. Every drawn row is paid for{added}."
     return [
         prompt("The rows are in the training data.", link("Go on to Train", "train")),
         card(title, about, table("receipt", PURCHASE_COLUMNS, lines.to_dicts()), notes(purchase.notes)),

@@ -2,10 +2,11 @@
 
 from typing import Any
 
+import polars as pl
 from dash import dcc, html
 
 from sqlslice.dashboard.controller import Controller, LoopController
-from sqlslice.dashboard.snapshot import Snapshot
+from sqlslice.dashboard.snapshot import Search, Snapshot
 from sqlslice.dashboard.views.parts import (
     Column,
     Row,
@@ -21,9 +22,9 @@ from sqlslice.dashboard.views.parts import (
 )
 from sqlslice.display.slices import headline, with_predicates
 from sqlslice.display.text import chance, count, number, times
+from sqlslice.loop.wording import ALL_ROWS, ANY_ROW
 from sqlslice.options import SearchOptions
 from sqlslice.report import figures
-from sqlslice.result import Result
 
 _CONTROLS = {
     "alpha": ("Alpha", "Near 1, small slices win", SearchOptions.alpha),
@@ -69,7 +70,11 @@ def slices(controller: Controller, snapshot: Snapshot) -> Any:
         part = controller.loop.task.search_on if isinstance(controller, LoopController) else "stored"
         return empty("No search yet", f"Press Find slices to see where the model fails on the {part} rows.")
     if result.slices.is_empty():
-        return empty("No slices found", "Change the controls above to search again.", notes(result.notes))
+        advice = "Change the controls above to search again."
+        return [
+            empty("No slices found", advice, notes(result.notes)),
+            *_other_quotas(snapshot.search, result.slices),
+        ]
     columns = [
         column("#", "rank", count),
         Column("Slice", _details, "words"),
@@ -80,13 +85,13 @@ def slices(controller: Controller, snapshot: Snapshot) -> Any:
         Column("Confidence", _confidence),
     ]
     if wanted is not None:
-        columns.append(Column("Rows wanted", lambda row: _wanted(result, row, wanted[row["where"]])))
+        columns.append(Column("Rows wanted", lambda row: _wanted(snapshot.search, row["where"])))
     about = "Click a slice for its predicates and its SQL."
     listed = card(
         headline(result), about, table("slices", columns, with_predicates(result)), notes(result.notes)
     )
     onward = prompt("Set the rows wanted for each slice; 0 buys none.", link("Go on to Acquire", "acquire"))
-    return [listed] if wanted is None else [listed, onward]
+    return [listed] if wanted is None else [listed, *_other_quotas(snapshot.search, result.slices), onward]
 
 
 def sizes(controller: Controller, snapshot: Snapshot) -> Any:
@@ -122,10 +127,22 @@ def _confidence(row: Row) -> html.Span:
     return html.Span(text, className=f"badge {style}", title=f"p-value {chance(row['p_value'])}")
 
 
-def _wanted(result: Result, row: Row, rows: int) -> html.Label:
-    cell = f"{result.run_id}-{row['rank']}"
+def _other_quotas(search: Search, listed: pl.DataFrame) -> list[html.Div]:
+    rows = [{"where": where} for where in search.wanted or () if where not in listed["where"]]
+    columns = [
+        column("Condition", "where", lambda where: ALL_ROWS if where == ANY_ROW else words(where), "words"),
+        Column("Rows wanted", lambda row: _wanted(search, row["where"])),
+    ]
+    about = "From the task's quotas.extra, or planned for earlier slices and for groups that training lacks."
+    return [card("Other quotas", about, table("other-quotas", columns, rows))] if rows else []
+
+
+def _wanted(search: Search, where: str) -> html.Label:
+    [cell], rows = (cell for cell, own in search.cells.items() if own == where), (search.wanted or {})[where]
     saved = html.Span(id={"part": "saved", "cell": cell}, className="saved")
-    return html.Label([saved, _number_field({"part": "wanted", "cell": cell}, rows)], className="wanted")
+    # As text, since Dash's number field can drop an entry that equals an earlier one.
+    box = dcc.Input(id={"part": "wanted", "cell": cell}, value=str(rows), inputMode="numeric", debounce=True)
+    return html.Label([saved, box], className="wanted")
 
 
 def _number_field(name: Any, value: Any, **details: Any) -> dcc.Input:

@@ -9,7 +9,7 @@ from sqlslice.dashboard.views.acquire import PURCHASE_COLUMNS
 from sqlslice.dashboard.views.parts import Column, card, column, empty, graph, link, side_by_side, table
 from sqlslice.dashboard.views.train import SLICE, change_cell
 from sqlslice.display.text import count
-from sqlslice.loop.wording import money, trends
+from sqlslice.loop.wording import distinguishing, money, trends
 
 
 def view(controller: LoopController, snapshot: Snapshot) -> Any:
@@ -32,7 +32,7 @@ def view(controller: LoopController, snapshot: Snapshot) -> Any:
     columns = [
         SLICE,
         column("Test rows", "test_rows", count),
-        *(column(f"Round {number}", f"loss_{number}") for number in rounds["round"]),
+        *(column(f"Round {number}", f"loss_{number}", str) for number in rounds["round"]),
         Column("Change", change_cell),
     ]
     about = "The test rows steer neither training, search nor buying."
@@ -43,7 +43,7 @@ def view(controller: LoopController, snapshot: Snapshot) -> Any:
 def _rounds(progress: LoopState) -> Any:
     columns = [
         column("Round", "round", count),
-        column("Test loss", "test_loss"),
+        column("Test loss", "test_loss", distinguishing(progress.rounds["test_loss"])),
         column("Gap", "test_gap"),
         column("Rows bought", "rows_bought", count),
         column("Cost", "cost", money),

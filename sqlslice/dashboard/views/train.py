@@ -24,7 +24,7 @@ from sqlslice.dashboard.views.parts import (
 )
 from sqlslice.display.text import count
 from sqlslice.errors import counted
-from sqlslice.loop.wording import change, trends
+from sqlslice.loop.wording import GAINS_LEGEND, change, interval, trends
 
 
 def view(controller: LoopController, snapshot: Snapshot) -> Any:
@@ -38,7 +38,7 @@ def view(controller: LoopController, snapshot: Snapshot) -> Any:
     overall = card("Loss by round", None, graph(charts.losses_by_round(rounds, controller.loop.loss)))
     if slices.is_empty():
         unknown = empty("No slices yet", "Once step 2 has found slices, their losses are followed here.")
-        return [_next(progress), side_by_side(overall, unknown)]
+        return [_next(progress), *_gains(progress), side_by_side(overall, unknown)]
     by_slice = card(
         "Validation loss of the worst slices",
         None,
@@ -58,7 +58,22 @@ def view(controller: LoopController, snapshot: Snapshot) -> Any:
         "The change is that of the validation loss since round 0.",
         table("known", columns, trends(slices, "validation")),
     )
-    return [_next(progress), side_by_side(overall, by_slice), known]
+    return [_next(progress), *_gains(progress), side_by_side(overall, by_slice), known]
+
+
+def _gains(progress: LoopState) -> list[html.Div]:
+    rows = progress.gains.filter(round=len(progress.rounds) - 1).to_dicts()
+    columns = [
+        column("Slice", "description", words, "words"),
+        column("Loss before", "loss_before"),
+        column("Expected", "expected_gain"),
+        column("Measured gain", "gain"),
+        Column("Interval", interval),
+        column("At random", "random_gain"),
+    ]
+    return (
+        [card("What the last purchase gained", GAINS_LEGEND, table("gains", columns, rows))] if rows else []
+    )
 
 
 def _label(row: Row) -> html.Div:

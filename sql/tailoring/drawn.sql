@@ -1,6 +1,6 @@
--- Fetches the values of the drawn rows that are kept.
+-- Fetches the values of the drawn rows.
 SELECT {{ "DISTINCT ON (draws.position)" if copies else "" }}
-    draws.source AS sqlslice_source, draws.position AS sqlslice_position,
+    draws.source AS sqlslice_source, draws.position AS sqlslice_position, draws.kept AS sqlslice_kept,
     {% for name in columns %}loaded.{{ name | identifier }}{{ "" if loop.last else ", " }}{% endfor %}
 
 FROM (
@@ -15,4 +15,3 @@ FROM (
 ) loaded
 JOIN sqlslice_draws draws
     ON draws.content = loaded.sqlslice_content AND draws.source = loaded.sqlslice_source
-WHERE draws.kept
