@@ -1,5 +1,7 @@
 """Gathers what a round's plan needs from the database and the sources, and caches the slow parts."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 
@@ -54,7 +56,9 @@ class Estimates:
         if not (self._task.warm_start and number):  # with more trees, the model would lie on another curve
             points = [*points, Point(~rows.is_validation, rows.loss[rows.is_validation])]
         targets = inputs[self._setup.layout.target].filter(rows.is_validation)
-        curves = Curves(rows, points, lambda regions: constant_losses(targets, regions, self._setup.loss))
+        curves = Curves(
+            rows, points, partial(constant_losses, self._db.session, targets, loss=self._setup.loss)
+        )
         # A strategy that may not know the sources' shares takes them to be those of the validation rows.
         counts = counts or [(curves.flags, np.full(len(curves.flags), MAX_WANTED))] * len(self._task.sources)
         return Planner(named, curves, self._task.sources, counts)
@@ -65,4 +69,6 @@ class Estimates:
 
     def _score(self, train: pl.DataFrame, scored: pl.DataFrame) -> np.ndarray:
         setup = self._setup
-        return self._learner.fit(train, setup.layout, setup.problem).losses(scored, setup.loss)
+        return self._learner.fit(train, setup.layout, setup.problem).losses(
+            self._db.session, scored, setup.loss
+        )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sqlslice.errors import DataError, OptionError
 from sqlslice.features.columns import Column
 from sqlslice.loop.task import Task
+from sqlslice.measures.losses import LOSSES
 from sqlslice.tailoring.columns import RESERVED
 from sqlslice.tasks.names import find_column
 
@@ -41,7 +42,7 @@ def choose_layout(task: Task, found: Mapping[str, str], note: Callable[[str], No
             raise DataError(f"The column {name!r} is of type {found[name]}; expected numbers, text or dates.")
     kinds = {name: _kind(name, found) if kind == "auto" else kind for name, kind in kinds.items()}
     types = {name: _sql_type(Column(name, found[name]), kind) for name, kind in kinds.items()}
-    is_number = task.problem == "regression" or task.loss in ("squared", "absolute")
+    is_number = task.problem == "regression" or (task.loss and LOSSES[task.loss].reads == "numbers")
     types[target] = _sql_type(Column(target, found[target]), "number" if is_number else "category")
     if key is not None:
         types.setdefault(key, "BIGINT" if Column(key, found[key]).family == "integer" else found[key])

@@ -10,7 +10,7 @@ import polars as pl
 from sqlslice.errors import DataError, LimitError, OptionError, require, suggest
 from sqlslice.loop.encoding import Encoding
 from sqlslice.loop.layout import Layout
-from sqlslice.loop.models import Model, estimator_failures
+from sqlslice.loop.models import Model, estimator_failures, needs_probabilities
 from sqlslice.loop.task import Task
 
 MAX_CLASSES = 1_000
@@ -25,7 +25,7 @@ class Learner:
 
     description: str | None = None
     problem: str | None = None
-    gives_odds = True
+    has_probabilities = True
 
     def __init__(self, task: Task) -> None:
         require("sklearn", "loop")
@@ -40,7 +40,7 @@ class Learner:
         """Refuse what this learner cannot do."""
         if self.problem not in (None, problem):
             raise OptionError(f"The estimator is for {self.problem}, but problem is {problem!r}. Change one.")
-        if loss == "log" and not self.gives_odds:
+        if needs_probabilities(loss) and not self.has_probabilities:
             raise OptionError("The log loss needs predict_proba, which the estimator lacks. Use 'zero-one'.")
 
     def fit(self, rows: pl.DataFrame, layout: Layout, problem: str, earlier: Model | None = None) -> Model:
@@ -93,7 +93,7 @@ class EstimatorLearner(Learner):
         picks_columns = any(hasattr(value, "transformers") for value in parameters.values())
         self._encode = not picks_columns if encode is None else encode
         self.problem = "classification" if self._base.is_classifier(estimator) else "regression"
-        self.gives_odds = hasattr(estimator, "predict_proba")
+        self.has_probabilities = hasattr(estimator, "predict_proba")
         spelled = self._base.BaseEstimator.__repr__(estimator, N_CHAR_MAX=10**6)
         self.description = re.sub(r" at 0x\w+|\s", "", spelled) + ("" if self._encode else ", not encoded")
 

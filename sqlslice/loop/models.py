@@ -10,13 +10,16 @@ import polars as pl
 
 from sqlslice.errors import OptionError, SqlsliceError
 from sqlslice.execution.connection import scratch_session
+from sqlslice.execution.session import Session
+from sqlslice.features.columns import Column
 from sqlslice.loop.encoding import Encoding, codes
 from sqlslice.loop.layout import Layout
 from sqlslice.loop.task import Data
+from sqlslice.measures.losses import LOSSES, loss_of
+from sqlslice.measures.task import Task
 from sqlslice.options import split_options
 from sqlslice.readers import ReadOptions
-
-LEAST_PROBABILITY = 1e-15
+from sqlslice.tasks.terms import with_terms
 
 
 @dataclass(frozen=True)
@@ -55,33 +58,67 @@ class Model:
         values = rows.get_column(self.layout.target)
         return (values if self.classes is None else codes(values, self.classes).fill_null(-1)).to_numpy()
 
-    def losses(self, rows: pl.DataFrame, loss: str) -> np.ndarray:
-        predict = self.estimator.predict_proba if loss == "log" else self.estimator.predict
+    def losses(self, session: Session, rows: pl.DataFrame, loss: str) -> np.ndarray:
+        predict = self.estimator.predict_proba if needs_probabilities(loss) else self.estimator.predict
         with estimator_failures():
             predicted = predict(self.inputs(rows))
-        return _losses(self.targets(rows), predicted if loss == "log" else np.ravel(predicted), loss)
+        return _losses(session, self.targets(rows), predicted, loss)
 
 
-def constant_losses(targets: pl.Series, groups: np.ndarray, loss: str) -> np.ndarray:
+def problem_of(loss: str) -> str:
+    return "regression" if LOSSES[loss].reads == "numbers" else "classification"
+
+
+def needs_probabilities(loss: str) -> bool:
+    return LOSSES[loss].reads == "probabilities"
+
+
+def default_loss(problem: str, has_probabilities: bool) -> str:
+    if problem == "regression":
+        return _task("numbers").default_loss
+    return _task("probabilities" if has_probabilities else "decisions").default_loss
+
+
+def constant_losses(session: Session, targets: pl.Series, groups: np.ndarray, loss: str) -> np.ndarray:
     """Each row's loss if all rows of its group get the one prediction that suits them best."""
-    if loss in ("squared", "absolute"):
-        best = pl.col("y").mean() if loss == "squared" else pl.col("y").median()
+    if problem_of(loss) == "regression":
+        best = pl.col("y").median() if loss == "absolute" else pl.col("y").mean()
         predicted = pl.DataFrame({"y": targets, "group": groups}).select(best.over("group"))
-        return _losses(targets.to_numpy(), predicted.to_series().to_numpy(), loss)
+        return _losses(session, targets.to_numpy(), predicted.to_numpy(), loss)
     truth = targets.rank("dense").to_numpy().astype(int) - 1
     counts = np.zeros((groups.max() + 1, truth.max() + 1))
     np.add.at(counts, (groups, truth), 1)
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
-    return _losses(truth, (shares if loss == "log" else shares.argmax(axis=1))[groups], loss)
+    return _losses(
+        session, truth, (shares if needs_probabilities(loss) else shares.argmax(axis=1))[groups], loss
+    )
 
 
-def _losses(truth: np.ndarray, predicted: np.ndarray, loss: str) -> np.ndarray:
-    if loss == "log":
-        given = np.where(truth < 0, 0, predicted[np.arange(len(truth)), truth].astype(float))
-        return np.abs(np.log(given.clip(LEAST_PROBABILITY, 1)))
-    if loss == "zero-one":
-        return (predicted != truth).astype(float)
-    return np.abs(predicted - truth) ** (2 if loss == "squared" else 1)
+def _task(reads: str, classes: int = 0) -> Task:
+    """The task of the columns `label` and `prediction`. A class is a position, or -1 if it is unseen."""
+    task = {
+        "numbers": Task("number", "number"),
+        "decisions": Task("class", "class"),
+        "probabilities": Task("class", "probabilities", [str(place) for place in range(-1, classes)]),
+    }[reads]
+    prediction = Column("prediction", "DOUBLE[]" if reads == "probabilities" else "DOUBLE")
+    return with_terms(task, Column("label", "DOUBLE"), [prediction])
+
+
+def _losses(session: Session, truth: np.ndarray, predicted: np.ndarray, loss: str) -> np.ndarray:
+    """The loss as `find` defines it; NaN for an invalid prediction."""
+    if needs_probabilities(loss):
+        task, predicted = (
+            _task("probabilities", predicted.shape[1]),
+            np.pad(predicted.clip(0, 1), [(0, 0), (1, 0)]),
+        )
+    else:
+        task, predicted = _task(LOSSES[loss].reads), np.ravel(predicted)
+    rows = {"sqlslice_scored": pl.DataFrame({"label": truth, "prediction": predicted}).to_arrow()}
+    scored = session.arrow(
+        "execution/select", rows, relation="sqlslice_scored", columns=[loss_of(task, loss).sql]
+    )
+    return scored[0].to_numpy()
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, get_args
 
 import polars as pl
 
@@ -15,16 +15,17 @@ from sqlslice.errors import DatabaseError, DataError, OptionError, counted, sugg
 from sqlslice.execution.session import Session
 from sqlslice.loop.layout import Layout, choose_layout
 from sqlslice.loop.learners import Learner
-from sqlslice.loop.task import LOSSES, PARTS, Task
+from sqlslice.loop.models import default_loss, problem_of
+from sqlslice.loop.task import PARTS, LossName, Task
 from sqlslice.loop.wording import database_option
 from sqlslice.tailoring.columns import spelling
+from sqlslice.tasks.classes import FEW_CLASSES
 
 # With these changed, the rounds could not be compared with each other.
 FIXED_KEYS = (
     *("target", "features", "id", "problem", "loss", "bins", "binning", "borders"),
     *("search_on", "seed", "warm_start", "xgboost"),
 )
-MAX_WHOLE_CLASSES = 20
 # Rows with different ids count as copies only if a column has this share of distinct values, so that
 # equal values cannot be chance.
 MIN_DISTINCT = 0.95
@@ -106,10 +107,10 @@ def _start(session: Session, task: Task, learner: Learner) -> Setup:
                 )
             session.run("loop/store_part", part=part, **values)
     [(repeats, distinct, labels, whole)] = session.rows("loop/training_statistics", layout=layout)
-    problem = _problem(task, learner, layout, whole and labels <= MAX_WHOLE_CLASSES)
-    loss = task.loss or ("zero-one" if problem == "classification" and not learner.gives_odds else None)
+    problem = _problem(task, learner, layout, whole and labels <= FEW_CLASSES)
+    loss = task.loss or default_loss(problem, learner.has_probabilities)
     by_content = layout.id is None or (not repeats and distinct >= MIN_DISTINCT)
-    setup = Setup(layout, problem, loss or LOSSES[problem][0], by_content, notes, version=2)
+    setup = Setup(layout, problem, loss, by_content, notes, version=2)
     learner.check(setup.problem, setup.loss)
     if task.problem is None:
         notes.append(f"The problem is {problem}, with the {setup.loss} loss; problem and loss choose others.")
@@ -160,12 +161,14 @@ def _check_binned_columns(task: Task, layout: Layout) -> None:
 
 
 def _problem(task: Task, learner: Learner, layout: Layout, few_whole_numbers: bool) -> str:
+    """Settled before there is a model, so without the predictions that `find` infers its task from."""
     is_number = layout.types[layout.target] in ("DOUBLE", "BIGINT")
-    of_loss = next((problem for problem, losses in LOSSES.items() if task.loss in losses), None)
+    of_loss = problem_of(task.loss) if task.loss else None
     guess = "regression" if is_number and not few_whole_numbers else "classification"
     problem = task.problem or learner.problem or of_loss or guess
     if of_loss not in (None, problem):
-        raise OptionError(f"loss is {task.loss!r}; for {problem}, expected {' or '.join(LOSSES[problem])}.")
+        fitting = [name for name in get_args(LossName) if problem_of(name) == problem]
+        raise OptionError(f"loss is {task.loss!r}; for {problem}, expected {' or '.join(fitting)}.")
     if problem == "regression" and layout.types[layout.target] == "VARCHAR":
         raise DataError(f"The target {layout.target!r} holds text; regression needs numbers.")
     return problem

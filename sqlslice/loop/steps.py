@@ -113,7 +113,9 @@ class Loop:
             rows = self._records.inputs(number)
             model = self._fit(rows, earlier)
             progress.report("Measuring losses")
-            losses = rows.select("sqlslice_row").with_columns(loss=model.losses(rows, self.loss))
+            losses = rows.select("sqlslice_row").with_columns(
+                loss=model.losses(self.db.session, rows, self.loss)
+            )
             self._records.add_round(number, losses, *self._learner.dump(model))
             self.measure()
             return number

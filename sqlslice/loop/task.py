@@ -20,8 +20,8 @@ from sqlslice.tailoring.source import address_in
 from sqlslice.tasks.names import find_column
 
 PARTS = ("train", "validation", "test")
-LOSSES = {"regression": ("squared", "absolute"), "classification": ("log", "zero-one")}
 
+LossName = Literal["squared", "absolute", "log", "zero-one"]  # those of `find` that the loop offers
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Wanted = Annotated[int, Field(ge=0, le=MAX_WANTED)]
 
@@ -134,7 +134,7 @@ class Task(Section):
     features: dict[str, Literal["number", "category", "date", "auto"]] | None = Field(None, min_length=1)
     id: str | None = None
     problem: Literal["regression", "classification"] | None = None
-    loss: Literal["squared", "absolute", "log", "zero-one"] | None = None
+    loss: LossName | None = None
     bins: int | dict[str, int] = DEFAULT_BINS
     binning: str | dict[str, str] = "quantile"
     borders: dict[str, list[Any]] = {}

@@ -165,12 +165,10 @@ def test_what_is_shown_is_what_is_bought(task, serving, visit, tmp_path):
         )
         page.reload()
         expect(shares).to_have_text("0")
-        page.screenshot(path="/tmp/loop_acq.png", full_page=True)
         press(page, "Buy and add to training")
         press(page, "Go on to Train")
         press(page, "Train round 1")
         assert cells(page, "gains")[-1][0] == "all rows"
-        page.screenshot(path="/tmp/loop_train.png", full_page=True)
         with once_idle(task.database) as db:
             assert db.table("purchase_quotas")["wanted"][0] == 50
 
