@@ -110,4 +110,4 @@ def open_quotas(loop: Loop) -> dict[str, int] | None:
 
 def etag_of(loop: Loop) -> str:
     prices = [(priced.name, priced.cost, priced.filterable) for priced in loop.task.sources]
-    return fingerprint(loop.round, open_quotas(loop), prices, loop.spending_limit)
+    return fingerprint(loop.round, open_quotas(loop), prices, loop.spending_limit, loop.task.keep)
