@@ -23,8 +23,8 @@ LOSSES = {
     "zero-one": Definition("decisions", "CAST({is_wrong} AS DOUBLE)"),
     "log": Definition(
         "probabilities",
-        "CASE WHEN {label_probability} < 1e-15 THEN -ln(1e-15) "
-        "WHEN {label_probability} > 1 - 1e-15 THEN -ln(1 - 1e-15) ELSE -ln({label_probability}) END",
+        "CASE WHEN {label_probability} IS NOT NULL "
+        "THEN -ln(least(greatest({label_probability}, 1e-15), 1 - 1e-15)) END",
     ),
     "brier": Definition("probabilities", "{squared_distance}"),
     "squared": Definition("numbers", "pow({label} - {prediction}, 2)"),

@@ -1,25 +1,30 @@
 """Judges from the evidence whether numbers are classes, and whether both sides spell classes alike."""
 
 import math
+import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from sqlslice.errors import DataError, option
 from sqlslice.tasks.evidence import Evidence, class_name, show_classes
+from sqlslice.tasks.positive import words_of
 
 # With no evidence either way, up to this many whole numbers are classes.
 FEW_CLASSES = 20
 _ENOUGH_MISSES = 10
+# A label whose name ends in one of these words is a quantity, however the model misses.
+_QUANTITIES = re.compile(r"(rating|star|count|unit|sale|price|amount|age)s?|quantity|demand")
 
 
-def are_quantities(evidence: Evidence) -> bool | None:
+def are_quantities(evidence: Evidence, label: str) -> bool | None:
     """Whether whole numbers on both sides are ratings or counts, and not classes. None if either may be.
 
     A model of quantities misses narrowly, in both directions. A classifier's wrong answers fall anywhere,
     or on one class that it confuses with the label, and hardly ever on a number that is no label.
     """
-    if not (evidence.labels.counted and evidence.predictions.counted):
+    named = _QUANTITIES.fullmatch("".join(words_of(label)[-1:]))
+    if named or not (evidence.labels.counted and evidence.predictions.counted):
         return True
     labels, predictions, rows = (evidence.groups[name].to_numpy() for name in ("label", "prediction", "rows"))
     values, places = np.unique(labels, return_inverse=True)

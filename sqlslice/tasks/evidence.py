@@ -11,12 +11,12 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from sqlslice.arrays import to_numpy
 from sqlslice.backends.backend import Backend, ColumnAggregate
 from sqlslice.features.columns import Column
 
 # Values are counted one by one up to this many different ones.
 MAX_CLASSES = 5000
+_SPAN = 1000
 _SHOWN = 8
 _SIDES = ("label", "prediction")
 _SUMS = ("rows", "total", "squares")
@@ -56,6 +56,11 @@ class Values(NamedTuple):
     def within_unit(self) -> bool:
         return isinstance(self.low, float) and 0 <= self.low <= self.high <= 1
 
+    @property
+    def most_counted(self) -> int:
+        """Fractions are classes only if there are two."""
+        return 2 if self.fractional else MAX_CLASSES
+
     def merge(self, other: "Values") -> "Values":
         if self.low is None or other.low is None:
             return other if self.low is None else self
@@ -92,15 +97,13 @@ class Evidence:
 
     def rise(self, name: str) -> float:
         """By how many standard errors the predictions for one class of labels exceed those for the rest."""
-        values = [value for value in self.groups["label"].unique() if class_name(value) == name]
-        inside = self.groups.filter(self.groups["label"].is_in(values))
-        rows, mean = int(inside["rows"].sum()), self.mean_prediction
+        inside = [class_name(value) == name for value in self.groups["label"]]
+        rows, total = (float(self.groups[column].to_numpy()[inside].sum()) for column in ("rows", "total"))
+        mean = self.mean_prediction
         variance = float(self.groups["squares"].sum()) / max(self.rows, 1) - mean * mean
         if not 0 < rows < self.rows or not variance > 1e-12 * mean * mean:
             return 0.0
-        return (float(inside["total"].sum()) - rows * mean) / math.sqrt(
-            variance * rows * (1 - rows / self.rows)
-        )
+        return (total - rows * mean) / math.sqrt(variance * rows * (1 - rows / self.rows))
 
     def show(self, side: str) -> str:
         values, counts = (
@@ -137,6 +140,8 @@ class _GatherEvidence(ColumnAggregate[Evidence]):
         ):
             frame = frame.drop_nulls().filter(True, *(pl.col(side).is_finite() for side in numeric))
         labels, predictions = _values(frame["label"]), _values(frame["prediction"])
+        if len(numeric) == 2 and (groups := _tallied(frame, labels, predictions)) is not None:
+            return Evidence(labels, predictions, groups)
         value = pl.col("prediction") if "prediction" in numeric else pl.lit(0.0)
         sums = [pl.len().cast(pl.Int64), value.sum(), (value * value).sum()]
         return _grouped(labels, predictions, frame, sums)
@@ -152,14 +157,40 @@ def gather_evidence(label: Column, prediction: Column, rows: Backend) -> Evidenc
 
 
 def _values(column: pl.Series) -> Values:
-    fractional = False
-    if column.dtype == pl.Float64:
-        numbers = to_numpy(column.to_arrow())
-        fractional = any((part != np.floor(part)).any() for part in (numbers[:100], numbers))
+    fractional = column.dtype == pl.Float64 and any(
+        (part != part.floor()).any() for part in (column.head(100), column)
+    )
+    values = Values(column.min(), column.max(), fractional, True)
     # The first rows mostly suffice to tell that there are too many values. If not, `_grouped` finds out.
-    start = column.head(4 * MAX_CLASSES)
-    counted = not fractional and (len(start) <= MAX_CLASSES or start.n_unique() <= MAX_CLASSES)
-    return Values(column.min(), column.max(), fractional, counted)
+    start = column.head(4 * values.most_counted)
+    few = len(start) <= values.most_counted or start.n_unique() <= values.most_counted
+    return values._replace(counted=few)
+
+
+def _tallied(frame: pl.DataFrame, labels: Values, predictions: Values) -> pl.DataFrame | None:
+    """The groups, if classes are small whole numbers. Counting in an array is several times faster."""
+    sides = [labels, predictions] if predictions.counted else [labels]
+    if frame.is_empty() or any(
+        side.fractional or not side.counted or side.high - side.low > _SPAN for side in sides
+    ):
+        return None
+    label, value = (frame[side].to_numpy() for side in _SIDES)
+    width = int(predictions.high - predictions.low) + 1 if predictions.counted else 1
+    places = label - labels.low
+    if predictions.counted:
+        places = places * width + (value - predictions.low)
+    rows = np.bincount(places := places.astype(np.intp))
+    seen = np.flatnonzero(rows)
+    if predictions.counted:
+        predicted = seen % width + predictions.low
+        sums = [rows[seen] * predicted**power for power in (1, 2)]
+    else:
+        predicted, sums = (
+            [None] * len(seen),
+            [np.bincount(places, each)[seen] for each in (value, value * value)],
+        )
+    columns = (seen // width + labels.low, predicted, rows[seen], *sums)
+    return pl.DataFrame(dict(zip((*_SIDES, *_SUMS), columns, strict=True)))
 
 
 def _grouped(labels: Values, predictions: Values, frame: pl.DataFrame, sums: list[pl.Expr]) -> Evidence:
@@ -167,8 +198,9 @@ def _grouped(labels: Values, predictions: Values, frame: pl.DataFrame, sums: lis
     keys = [side for side, values in sides.items() if values.counted]
     named = dict(zip(_SUMS, sums, strict=True))
     groups = frame.group_by(keys).agg(**named) if keys else frame.select(**named)
-    if many := [side for side in keys if len(groups) > MAX_CLASSES and groups[side].n_unique() > MAX_CLASSES]:
+    if many := [side for side in keys if groups[side].n_unique() > sides[side].most_counted]:
         sides |= {side: sides[side]._replace(counted=False) for side in many}
         return _grouped(sides["label"], sides["prediction"], groups, [pl.sum(name) for name in _SUMS])
-    blanks = [pl.lit(None).alias(side) for side in _SIDES if side not in keys]
-    return Evidence(labels, predictions, groups.select(*keys, *blanks, *_SUMS).select(*_SIDES, *_SUMS))
+    blanks = {side: pl.Series([None] * len(groups)) for side in _SIDES if side not in keys}
+    columns = groups.to_dict() | blanks
+    return Evidence(labels, predictions, pl.DataFrame({name: columns[name] for name in (*_SIDES, *_SUMS)}))

@@ -78,12 +78,18 @@ class _Inference:
                     f"{option_name(name)} is {column.name!r}, of type {column.sql_type}; expected classes or "
                     "numbers. Name a field within it, or give a SQL expression."
                 )
-        if not self.evidence.rows:  # the check of the errors will name the first row
-            return Task("class", "class") if self.reads == "decisions" else Task("number", "number")
+        if not self.evidence.rows:
+            raise DataError(
+                f"None of the {len(self.rows):,} rows has both a {self.label.name!r} and a "
+                f"{self.prediction.name!r}; they are NULL, infinite or not a number. Check the extract."
+            )
         if self._predicts_quantities():
             return self._quantities()
+        labels, predictions = self.evidence.labels, self.evidence.predictions
         wants_score = self.options.threshold is not None or self.reads in ("probabilities", "numbers")
-        if wants_score or (self.evidence.predictions.fractional and not self.evidence.labels.fractional):
+        if wants_score or (
+            predictions.fractional and (not labels.fractional or self._is_binary_probability())
+        ):
             return self._scores()
         if self._inherited_threshold("score") is not None and self._has_other_predictions():
             return self._scores()
@@ -173,15 +179,18 @@ class _Inference:
         if options.threshold is not None or options.positive is not None:
             return False
         probable = evidence.predictions.within_unit and evidence.predictions.fractional
-        if probable and (len(self.classes) == 2 or (conventional_positive(self.classes) and not self.reads)):
+        if self._is_binary_probability() or (
+            probable and not self.reads and conventional_positive(self.classes)
+        ):
             return False
         if self.reads:
-            return self.reads == "numbers" and (is_numeric(self.label) or not probable)
+            few = 0 < len(self.classes) <= FEW_CLASSES
+            return self.reads == "numbers" and (is_numeric(self.label) or not (probable and few))
         if not is_numeric(self.label):
             return False
         if not is_numeric(self.prediction):  # text among many numeric labels is a flaw, and not a class
             return not 0 < len(self.classes) <= FEW_CLASSES
-        if not self.classes:
+        if not self.classes or evidence.labels.fractional:
             return True
         if binary:
             return self._has_other_predictions() and self._two_values_are_quantities()
@@ -193,18 +202,24 @@ class _Inference:
             return True
         if len(self.classes) <= FEW_CLASSES and evidence.prediction_counts.keys() & self.classes:
             refuse_other_spelling(evidence, self.label.name, self.prediction.name)
-        if (verdict := are_quantities(evidence)) is None:
+        if (verdict := are_quantities(evidence, self.label.name)) is None:
             raise DataError(
                 f"{self.holdings}, which may be classes or quantities. Give {option('loss', 'zero-one')} for "
                 f"classes, or {option('loss', 'squared')} for quantities."
             )
         return verdict
 
+    def _is_binary_probability(self) -> bool:
+        predictions = self.evidence.predictions
+        return len(self.classes) == 2 and predictions.within_unit and predictions.fractional
+
     def _has_other_predictions(self) -> bool:
         """Whether they are numbers that cannot be the classes, nor another coding of them."""
         predictions, counts = self.evidence.predictions, self.evidence.prediction_counts
         return is_numeric(self.prediction) and (
-            not predictions.counted or (len(counts) > 2 and len(counts.keys() - self.classes) > 1)
+            predictions.fractional
+            or not predictions.counted
+            or (len(counts) > 2 and len(counts.keys() - self.classes) > 1)
         )
 
     def _two_values_are_quantities(self) -> bool:

@@ -39,6 +39,10 @@ class Sampled:
         return np.where(np.isfinite(numbers), numbers, np.nan)
 
     @cached_property
+    def order(self) -> Array:
+        return self.numbers.argsort()
+
+    @cached_property
     def _encoded(self) -> pa.DictionaryArray:
         return pc.dictionary_encode(self._values.to_arrow(), null_encoding="encode")
 
@@ -105,17 +109,20 @@ class Quantity:
         return False
 
 
-def is_rescaled(column: Sampled, forms: Sequence[Array]) -> bool:
-    """Whether the column is a linear function of one of the forms, up to its own rounding."""
+def is_rescaled(column: Sampled, source: Sampled) -> bool:
+    """Whether the column is a linear function of the source or of its logarithm, up to its own rounding."""
     if not column.is_numeric or column.distinct < MANY_VALUES:
         return False
-    for form in forms:
+    steps = np.diff(column.numbers[source.order])
+    if min((steps > 0).sum(), (steps < 0).sum()) > len(steps) / 10:
+        return False
+    for form in (source.numbers, np.log(source.numbers), np.log1p(source.numbers)):
         known = np.isfinite(column.numbers + form)
         values, form = column.numbers[known], form[known]
         if known.mean() < 0.5 or len(values) < 2 * MANY_VALUES:
             continue
-        centred, source = values - values.mean(), form - form.mean()
-        misfit = abs(centred - source * (source @ centred) / (source @ source))
+        centred, other = values - values.mean(), form - form.mean()
+        misfit = abs(centred - other * (other @ centred) / (other @ other))
         if misfit.mean() < 0.02 * abs(centred).mean():
             allowed = min(0.6 * _rounding_step(values), _FINE_ROUNDING * abs(centred).mean())
             if misfit.max() <= allowed + 1e-6 * abs(values).max():

@@ -18,6 +18,10 @@ def words_of(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
+def has_word(name: str, words: re.Pattern[str]) -> bool:
+    return any(map(words.fullmatch, words_of(name)))
+
+
 def named_class(column: str, classes: Sequence[str]) -> str | None:
     """The class that a column such as `p_fraud` is named after; of `fraud` and `no fraud`, the longer."""
     words = f" {' '.join(words_of(column))} "

@@ -73,7 +73,8 @@ def sample_rows(
     found = None
     if len(rows) >= _THINNED_FROM:
         cheap = sorted(key, key=lambda column: (column.family != "float", not column.is_ordered))
-        thinning = _hash(cheap[:_THINNING_COLUMNS])
+        floats = sum(column.family == "float" for column in key)
+        thinning = _hash(cheap[: _THINNING_COLUMNS // (2 if floats > 2 else 1)])
         thinned = rows_where(f"{thinning} < {2**64 * SAMPLE_ROWS // len(rows)}::UBIGINT")
         found = thinned.aggregate_columns(_SmallestHashes(key, [*values, thinning]))
         if found.rows.to_series(-1).n_unique() < SAMPLE_ROWS / 4:  # those columns hardly vary

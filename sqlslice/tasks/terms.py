@@ -78,7 +78,7 @@ def _class_terms(task: Task, label: Column, prediction: Column) -> dict[str, str
     is_positive, predicted_positive = f"({actual} = {positive})", f"({predicted} = {positive})"
     if len(task.classes) > 2:
         terms["is_wrong"] = f"{is_positive} <> {predicted_positive}"
-    elif prediction.is_number:
+    elif prediction.is_number and "." not in "".join(task.classes):
         # A retrained model may give probabilities where the first gave classes.
         score = as_number(prediction)
         is_fraction, likely = f"{score} > 0 AND {score} < 1", f"({score} >= {DEFAULT_THRESHOLD})"
@@ -112,8 +112,7 @@ def _score_terms(task: Task, label: Column, score: str) -> dict[str, str]:
     return terms | {
         "label": as_number(label) if is_indicator else f"CAST({is_positive} AS DOUBLE)",
         "prediction": score if is_indicator else probability,
-        "label_probability": f"CASE {is_positive} WHEN true THEN {probability} "
-        f"WHEN false THEN 1 - {probability} END",
+        "label_probability": f"abs(CAST(NOT {is_positive} AS DOUBLE) - {probability})",
         "squared_distance": f"pow(CAST({is_positive} AS DOUBLE) - {probability}, 2)",
     }
 

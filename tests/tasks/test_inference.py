@@ -96,6 +96,23 @@ def test_whole_numbers_are_classes_or_quantities(values, miss):
     assert f"the {loss} loss" in find(frame, label="y", prediction="guess").notes[0]
 
 
+def test_a_label_named_like_a_quantity_is_one():
+    frame = pl.DataFrame({"x": ["a", "b"] * 50, "y": [1, 2, 3, 4, 5] * 20}).with_columns(
+        guess=pl.when(x="a").then(1).otherwise("y"), userRating="y"
+    )
+    assert "zero-one loss" in find(frame, label="y", prediction="guess").notes[0]
+    assert "squared loss" in find(frame, label="userRating", prediction="guess").notes[0]
+
+
+@pytest.mark.parametrize("prediction", [col("p"), (col("p") * 9000).round(), (col("p") * 9).round()])
+def test_chunks_that_each_hold_one_class_give_the_same_task(scored, prediction):
+    frame = pl.concat([scored] * 150).select("region", y=2 - col("y"), b=prediction).sort("y", "b")
+    options = {"label": "y", "prediction": "b", "threshold": frame["b"].mean()}
+    whole, chunked = find(frame, **options), find(frame, memory_limit="16MB", threads=1, **options)
+    assert (chunked.notes, chunked.error_mean) == (whole.notes, whole.error_mean)
+    assert "positive class 1" in whole.notes[0]
+
+
 @pytest.fixture(scope="module")
 def animals():
     rng = np.random.default_rng(1)

@@ -64,6 +64,27 @@ def test_the_probabilities_behind_predicted_classes_are_left_out():
     assert left_out(frame, label="y", prediction="p", bins={"logit": 4}) == {"guess", "a", "b"}
 
 
+def test_probabilities_of_several_classes_are_left_out_whatever_their_names():
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 3, 1000)
+    own = 0.6 * rng.dirichlet([1, 1, 1], 1000) + 0.4 * np.eye(3)[y]
+    rival, shares = 0.8 * own + 0.2 * rng.dirichlet([1, 1, 1], 1000), rng.dirichlet([1] * 4, 1000)
+    frame = pl.DataFrame(np.c_[own, rival], list("abcdef")).with_columns(
+        y=y, guess=own.argmax(axis=1), pred_old=rival.argmax(axis=1), x=shares[:, 0]
+    )
+    assert left_out(frame, label="y", prediction="guess") == {*"abcdef", "pred_old"}
+    assert left_out(frame, label="y", prediction=list("abc")) == {*"def", "guess", "pred_old"}
+    assert left_out(frame, label="y", prediction="b", positive=1) >= set("acdef")
+
+
+def test_a_share_that_the_prediction_follows_stays():
+    rng = np.random.default_rng(0)
+    usage = rng.random(3000)
+    p = np.clip(usage + rng.normal(0, 0.03, 3000), 0.01, 0.99)
+    frame = pl.DataFrame({"usage": usage, "p_rain": rng.random(3000), "y": rng.random(3000) < usage, "p": p})
+    assert left_out(frame, label="y", prediction="p") == set()
+
+
 def test_a_flag_that_decides_the_prediction_stays():
     rng = np.random.default_rng(0)
     flag = rng.integers(0, 2, 500)

@@ -23,6 +23,7 @@ def find(label, prediction, **options):
         (["1", "0", "TRUE"], [1.0, 1.0, 1.0], "zero-one", 1 / 3),
         (["1.0", "false", "1"], [True, False, False], "zero-one", 1 / 3),
         (["1.1", "1.10"], ["1.1", "1.1"], "zero-one", 1 / 2),
+        ([0.1, 0.9, 0.9], [0.2, 0.6, 0.5], "log", -math.log(0.8 * 0.6 * 0.5) / 3),
         ([1, 2, 3], [1.5, 2.0, 3.0], "squared", 0.25 / 3),
         (list(range(21)), [value + 2 for value in range(21)], "squared", 4),
     ],
@@ -36,6 +37,7 @@ def test_the_loss_is_inferred_and_noted(label, prediction, loss, mean):
 @pytest.mark.parametrize(
     ("options", "rows", "mean"),
     [
+        ({"loss": "brier"}, 5, (0.01 + 0.25 + 0.49 + 0.36 + 0.01) / 5),
         ({"loss": "absolute"}, 5, (0.1 + 0.5 + 0.7 + 0.6 + 0.1) / 5),
         ({"loss": "zero-one"}, 5, 3 / 5),
         ({"loss": "zero-one", "threshold": 0.8}, 5, 1 / 5),
@@ -48,6 +50,10 @@ def test_the_loss_is_inferred_and_noted(label, prediction, loss, mean):
 def test_a_chosen_loss(options, rows, mean):
     result = find([0, 0, 0, 1, 1], [0.1, 0.5, 0.7, 0.4, 0.9], **options)
     assert (result.rows, result.error_mean) == (rows, pytest.approx(mean))
+
+
+def test_classes_may_be_fractions():
+    assert find([0.5, 1.5, 1.5], [0.5, 0.5, 1.5], loss="zero-one").error_mean == pytest.approx(1 / 3)
 
 
 def test_false_positives_of_one_class_among_many():
