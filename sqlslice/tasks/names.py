@@ -56,6 +56,11 @@ def respell(options: DataOptions, session: Session, relation: str, types: Mappin
         if texts := [resolve(name, text) for text in texts]:
             changes[name] = texts if len(texts) > 1 else texts[0]
     changes |= {name: find(name, given[name]) for name in ("id", "group") if isinstance(given[name], str)}
+    if "group" in changes and (group := columns[paths[changes["group"]]]).family is None:
+        raise OptionError(
+            f"{option('group', group.name)} is of type {group.sql_type}; expected a column or field of "
+            "single values, such as a user's id."
+        )
     for name in _LISTS:
         if given[name] is not None:
             changes[name] = [find(name, text) for text in given[name]]

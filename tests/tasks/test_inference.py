@@ -216,6 +216,7 @@ def test_no_given_option_is_ignored(scored, shape):
         {"categorical": ["y"], "features": ["region"]},
         {"features": ["region", "tags"]},
         {"group": "nobody"},
+        {"group": "tags"},
     ],
 )
 @pytest.mark.parametrize("source", ["error", "correct"])
