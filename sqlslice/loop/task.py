@@ -13,10 +13,10 @@ from sqlslice import progress
 from sqlslice.errors import DataError, OptionError, suggest
 from sqlslice.execution.session import Session
 from sqlslice.options import DEFAULT_BINS, DataOptions, SearchOptions, split_options
-from sqlslice.readers import Extract, ReadOptions, open_data, without_password
+from sqlslice.readers import Extract, ReadOptions, open_data
 from sqlslice.tailoring import Source
 from sqlslice.tailoring.request import MAX_WANTED, Request
-from sqlslice.tailoring.source import address_in
+from sqlslice.tailoring.source import address_in, without_address
 from sqlslice.tasks.names import find_column
 
 PARTS = ("train", "validation", "test")
@@ -74,12 +74,6 @@ class Data(Section):
     def reading(self) -> dict[str, Any]:
         return {option.name: getattr(self, option.name) for option in fields(ReadOptions)}
 
-    def without_address(self, text: str) -> str:
-        """The text without a connection string or URL, which may hold a secret."""
-        if address := address_in(self.location):
-            return text.replace(address, "its address").replace(without_password(address), "its address")
-        return text
-
     @contextmanager
     def opened(
         self, session: Session, named: Sequence[str], types: Mapping[str, str] | None = None
@@ -94,11 +88,11 @@ class Data(Section):
                     extract = stack.enter_context(reader)
                 for name in named:
                     find_column(name, extract.types, "which the task needs")
-                yield replace(extract, notes=list(map(self.without_address, extract.notes)))
+                yield replace(extract, notes=[without_address(note, self.location) for note in extract.notes])
         except DataError as error:
-            raise DataError(self.without_address(str(error))) from None
+            raise DataError(without_address(str(error), self.location)) from None
         except OptionError as error:
-            raise OptionError(self.without_address(str(error))) from None
+            raise OptionError(without_address(str(error), self.location)) from None
 
 
 class TaskSource(Data):

@@ -1,7 +1,6 @@
 """Describes where rows can be bought, and at what price."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
@@ -10,14 +9,22 @@ from typing import Any
 from sqlslice.errors import DataError, OptionError, SqlsliceError, suggest
 from sqlslice.execution.session import StatementError
 from sqlslice.readers import ReadOptions
+from sqlslice.readers.addresses import is_postgres, is_remote, without_password
 from sqlslice.tailoring.request import amount
-
-_ADDRESS = re.compile(r"://|(?:^|\s)(?:host|dbname|user|password)\s*=", re.IGNORECASE)
 
 
 def address_in(data: object) -> str | None:
-    """The data, if it is a URL or a connection string. Those may hold a secret: never show or store one."""
-    return data if isinstance(data, str) and _ADDRESS.search(data) else None
+    """The data, if it is a URL or a connection string. Those may hold a secret, and are never stored."""
+    return data if isinstance(data, str) and ("://" in data or is_postgres(data)) else None
+
+
+def without_address(text: str, data: object) -> str:
+    """The text with a file's URL stripped of its secrets, and with no trace of where a database is."""
+    if not (address := address_in(data)):
+        return text
+    public = without_password(address)
+    text = text.replace(address, public)
+    return text if is_remote(address) else text.replace(public, "its database")
 
 
 class Source:
@@ -78,9 +85,8 @@ def errors_naming(source: Source, name: str) -> Iterator[None]:
         kind, reason = (
             (DataError, error.reason) if isinstance(error, StatementError) else (type(error), str(error))
         )
-        if address := address_in(source.data):
-            reason = reason.replace(address, "its address")
+        reason = without_address(reason, source.data)
         raise kind(
             f"The source {name!r} cannot be used: {reason.rstrip('.')}. "
             "Nothing was paid in this call, and earlier purchases are kept."
-        ) from (None if address else error)
+        ) from (None if address_in(source.data) else error)

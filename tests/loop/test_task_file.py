@@ -1,4 +1,7 @@
 import json
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -81,6 +84,36 @@ def test_a_connection_string_from_the_environment_is_never_stored(path, postgres
     everything += f"{said} {raised.value}"
     assert "postgresql://" not in everything
     assert postgres.split(":")[2].split("@")[0] not in everything
+
+
+def test_a_signed_url_reaches_its_server_whole_and_its_secret_goes_nowhere_else(path, capsys):
+    asked = []
+
+    class Files(SimpleHTTPRequestHandler):
+        def log_message(self, *details):
+            asked.append(self.path)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Files, directory=path.parent)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        for name, status in (("absent", 2), ("vendor", 0)):
+            url = f"http://127.0.0.1:{server.server_port}/{{}}.csv?sig=s3cr3t"
+            path.write_text(
+                TASK.replace("train.csv", url.format("train")).replace("vendor.csv", url.format(name))
+            )
+            assert main(["loop", str(path)]) == status
+        server.shutdown()
+    assert {"/train.csv?sig=s3cr3t", "/vendor.csv?sig=s3cr3t"} <= set(asked)
+    shown = "".join(capsys.readouterr())
+    assert "/absent.csv" in shown and "s3cr3t" not in shown
+    with sqlslice.connect(path.with_suffix(".duckdb")) as db:
+        tables = db.sql("SELECT table_name FROM duckdb_tables() WHERE schema_name = 'sqlslice'")
+        assert not any("s3cr3t" in str(db.table(name).rows()) for name in tables["table_name"])
+
+
+@pytest.mark.parametrize("url", ["s3://b/a//*.csv", "gs://b/a.csv", "abfs://c@d.example/a.csv?sig=1"])
+def test_an_address_is_not_taken_for_a_relative_path(path, url):
+    path.write_text(TASK.replace("vendor.csv", url))
+    assert read_task(path).sources[0].source().data == url
 
 
 def test_the_demo_helps_leaves_nothing_behind_and_can_be_written_out(tmp_path, monkeypatch, capsys):
