@@ -88,6 +88,7 @@ class Curves:
         regions = self.regions(rows.flags)
         self._region = regions[rows.is_validation]
         self._sizes = self._sum(np.ones(len(self.losses)))
+        self._losses = self._sum(self.losses)
         self._rows, *fitted = (
             np.bincount(regions, trained, len(self._sizes)) + 1
             for trained in (~rows.is_validation, *(point.trained for point in points))
@@ -102,9 +103,7 @@ class Curves:
         # Where training has under half of its due, any fall counts.
         falls = exponent - error > np.where(has_signal, MIN_EXPONENT, STEEP_EXPONENT) * ~is_short
         first = self._sum(rows.first_loss[rows.is_validation])
-        self.helps = (self._worth_rows(falls, first, np.max(fitted, axis=0)) | untried) & (
-            self._sum(self.losses) > 0
-        )
+        self.helps = (self._worth_rows(falls, first, np.max(fitted, axis=0)) | untried) & (self._losses > 0)
 
     def regions(self, flags: np.ndarray) -> np.ndarray:
         """The region of each row of `flags`."""
@@ -120,8 +119,8 @@ class Curves:
         return self.mean(self.losses * self._fall(added)[self._region])
 
     def benefit(self, added: np.ndarray) -> np.ndarray:
-        """The expected fall in the summed loss of the regions that data helps. Regions are the last axis."""
-        return self._fall(added) @ (self._sum(self.losses) * self.helps)
+        """The expected fall in each region's summed loss. Regions are the last axis."""
+        return self._fall(added) * self._losses
 
     def helped(self) -> np.ndarray:
         """For each whole condition, whether most of its loss lies where data helps; for all rows, any."""
@@ -141,7 +140,7 @@ class Curves:
 
         That counts what it has fixed already, so money does not turn to noise once a scarce group is served.
         """
-        now = self._sum(self.losses)
+        now = self._losses
         first = np.maximum(first, now).clip(1e-300)
         fixed = first - now * (1 - self._fall(np.maximum(self._rows, most_fitted - self._rows)))
         fixable = fixed / first * (now > 0)
@@ -157,7 +156,7 @@ class Curves:
         with np.errstate(divide="ignore", invalid="ignore"):
             centred = log_rows - log_rows.mean(axis=0)
             weights = -centred / (centred**2).sum(axis=0)  # points × regions
-            sums = np.array([self._sum(each) for each in losses]) + self._sum(self.losses) * 1e-6
+            sums = np.array([self._sum(each) for each in losses]) + self._losses * 1e-6
             exponent = (weights * np.log(sums)).sum(axis=0)
             influence = ((weights / sums)[:, self._region] * losses).sum(axis=0)
             variance = self._sum(influence**2) + FIT_ERROR**2 + 1 / self._sizes**2

@@ -11,6 +11,9 @@ from sqlslice.loop.task import TaskSource
 from sqlslice.tailoring.strategies import Supply, plan
 
 STEPS = 50  # the money is given out in this many parts
+# Buying ends where it would do less for the whole table than this part of what random rows would. With 0, the
+# loop went on buying for a group at its noise floor, and lost to random buying overall.
+PART_OF_RANDOM = 0.5
 
 MatchCounts = tuple[np.ndarray, np.ndarray]  # combinations × conditions, and the rows of each combination
 
@@ -89,11 +92,20 @@ class Planner:
                 mix, left = self._mix(self._sizes - bought)
                 rows = np.fmin(max(min(limit / STEPS, funds), 0) / usage, left) * usable
                 steps = rows[:, None] * mix
-                gain = benefit((bought + steps) @ self._regions) - benefit(bought @ self._regions)
+                so_far = benefit(bought @ self._regions)
+                gains = benefit((bought + steps) @ self._regions) - so_far  # offers × regions
+                gain = gains @ self.curves.helps
                 worth = np.where((rows > 1e-6) & (gain > 0), gain / (rows * self._prices.clip(1e-12)), 0)
                 if not worth.any():
                     return bought
-                bought += steps[best := worth.argmax()]
+                best = worth.argmax()
+                at_random = self._random_draws(left, rows[best] * self._prices[best], rows[best]) @ mix
+                if (
+                    gains[best].sum()
+                    < PART_OF_RANDOM * (benefit((bought + at_random) @ self._regions) - so_far).sum()
+                ):
+                    return bought
+                bought += steps[best]
                 funds -= rows[best] * usage[best]
 
     def _random_draws(self, left: np.ndarray, cost: float, rows: float) -> np.ndarray:

@@ -158,7 +158,10 @@ class Loop:
         if not self._plans or self._records.changed_quotas():
             return "No slice is left to buy rows for. Loosen the search options, or raise the quotas."
         if self._estimates.planner(self._searched()).curves.helps.any():
-            return "No purchase is expected to help: the sources lack the rows that would. Add a source."
+            return (
+                "No purchase is expected to help: the slices that data can fix have enough rows, or the "
+                "sources lack theirs. Add a source, or set quotas.rows to buy anyway."
+            )
         return (
             "No purchase is expected to help: more rows would fix little of any slice's loss. "
             "What is left is noise, or needs other features or another model. Set quotas.rows to buy anyway."

@@ -111,6 +111,19 @@ def test_noise_alone_is_not_bought_for(estimator):
         assert "No purchase is expected to help: more rows" in loop.stopped
 
 
+def test_buying_ends_once_a_scarce_group_is_learnt():
+    def offset(rows):
+        noise = pl.Series(np.random.default_rng(len(rows)).normal(0, 0.5, len(rows)))
+        return rows.with_columns(y=pl.when(shop="scarce").then(pl.col("x") + 4 + noise).otherwise("y"))
+
+    parts = {name: offset(getattr(planned(), name).data) for name in ("train", "validation", "test")}
+    with Loop(planned(for_sale=offset(shops(30_000, 4)), budget=2400, rounds=4, **parts)) as loop:
+        loop.run()
+        assert 0 < loop.spent <= 1200
+        assert loss_of(loop, SCARCE)[-1].mean() < 0.35
+        assert "No purchase is expected to help" in loop.stopped
+
+
 def test_it_stops_if_the_sources_lack_what_would_help():
     with Loop(planned(for_sale=shops(500, 4, 0))) as loop:
         loop.run()
