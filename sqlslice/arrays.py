@@ -54,7 +54,7 @@ def groups(labels: Array, count: int) -> list[Array]:
     return np.split(order, np.bincount(labels, minlength=count).cumsum())[:-1]
 
 
-def spread(counts: Array) -> tuple[Array, Array]:
+def ragged_range(counts: Array) -> tuple[Array, Array]:
     """For counts (2, 3): the owners (0, 0, 1, 1, 1) and their steps (0, 1, 0, 1, 2)."""
     owners = np.repeat(np.arange(len(counts)), counts)
     return owners, np.arange(len(owners)) - (counts.cumsum() - counts)[owners]

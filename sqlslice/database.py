@@ -21,7 +21,6 @@ from sqlslice.execution.transactions import Transactions
 from sqlslice.options import STRATEGIES, DataOptions, SearchOptions, checked_strategies, split_options
 from sqlslice.readers import ReadOptions, from_connection
 from sqlslice.result import Result
-from sqlslice.runs import Run, last_run, read_result
 from sqlslice.search.levels import Mode
 from sqlslice.searching import search_dataset
 from sqlslice.spark.storage import Place, Storage
@@ -32,8 +31,9 @@ from sqlslice.storage.erasure import redact_history, rewrite_file
 from sqlslice.storage.ids import key_of
 from sqlslice.storage.inputs import is_spark, open_first, refuse_spark
 from sqlslice.storage.local_table import LocalTable
-from sqlslice.storage.refresh import refresh
-from sqlslice.storage.schema import claim_schema, inspect_schema
+from sqlslice.storage.refresh import refresh, verify
+from sqlslice.storage.runs import Run, last_run, read_result
+from sqlslice.storage.schema import FORMAT_VERSION, claim_schema, inspect_schema
 from sqlslice.storage.stored_dataset import StoredDataset
 from sqlslice.storage.table import Table
 
@@ -72,14 +72,20 @@ class Database:
         self._rows: tuple[Dataset, Backend] | None = None
         vars(self).pop("_context", None)
         try:
-            standing = inspect_schema(self.session, self._schema)
+            contents = inspect_schema(self.session, self._schema)
         except BaseException:
             self.close()
             raise
-        self.read_only, self._claimed = self.read_only or standing.read_only, standing.claimed
+        self.read_only, self._claimed = self.read_only or contents.read_only, contents.claimed
         self._storage = Storage(self.session, lasting=not self.read_only)
         if self._theirs is None or self.read_only:
             self._resources.callback(self._storage.clear)
+        if contents.version < FORMAT_VERSION and not self.read_only:
+            with ExitStack() as undo:
+                undo.callback(self.close)
+                with self.writing():
+                    self._stored.migrate(self._context)
+                undo.pop_all()
 
     def load(
         self, data: object = None, *, replace: bool = False, storage: Place | None = None, **options: Any
@@ -113,7 +119,7 @@ class Database:
                 progress.report("Storing rows")
                 rows_where = table.materialize(extract, key)
             dataset, rows = fit_dataset(data_options, extract.types, rows_where)
-            dataset.notes[:0], dataset.reading = extract.notes, extract.settled
+            dataset.notes[1:1], dataset.reading = extract.notes, extract.settled
             if self.read_only:
                 self._unstored = dataset
             else:
@@ -126,7 +132,7 @@ class Database:
         with self._transaction(write=not self.read_only):
             dataset = self._dataset_with_sums()
             if not reuse:
-                dataset.lattice = dataset.lattice.emptied()
+                dataset.forget_sums()
             if self.read_only:
                 return search_dataset(dataset, self._rows_of(dataset), search_options, Mode(), [])
             run = Run("find", last_run(self.session)[0] + 1)
@@ -152,7 +158,10 @@ class Database:
         [reading] = split_options(options, ReadOptions)
         mode = Mode(stores=True, approximate=bool(approximate), strategies=checked_strategies(strategies))
         with self.writing():
-            dataset, run = self._dataset_with_sums(), Run("update", last_run(self.session)[0] + 1)
+            dataset, run = (
+                self._dataset_with_sums(reads_rows=True),
+                Run("update", last_run(self.session)[0] + 1),
+            )
             table, check_first = self._table_of(dataset), self._transactions.has_writes
             given = {"delete": delete, "insert": insert, "upsert": upsert, "errors": errors}
             with (
@@ -161,8 +170,8 @@ class Database:
             ):
                 rows = table.rows(dataset)
                 self._rows, run.counts = (dataset, rows), delta.counts
-                notes = change.notes + refresh(dataset, delta, rows)
-            return self._search_and_store(run, dataset, dataset.last_search, mode, notes)
+                refresh(dataset, delta, rows)
+            return self._search_and_store(run, dataset, dataset.last_search, mode, change.notes)
 
     def forget(self) -> None:
         """Empty the log of changes, and leave no value of a deleted row in the file.
@@ -315,9 +324,12 @@ class Database:
     def _stored_dataset(self) -> Dataset | None:
         return self._stored.read() if self._is_claimed() else None
 
-    def _dataset_with_sums(self) -> Dataset:
+    def _dataset_with_sums(self, reads_rows: bool = False) -> Dataset:
+        """Rows in Spark are compared with doubtful sums only if the caller needs Spark anyway."""
         dataset = self.dataset()
         self._stored.read_sums(self._context)
+        if dataset.doubtful and (reads_rows or not dataset.location):
+            verify(dataset, self._table_of(dataset).rows(dataset))
         return dataset
 
     def _new_table(self, data: object, storage: Place | None) -> Table[Any]:
@@ -339,7 +351,10 @@ class Database:
 
     def _rows_of(self, dataset: Dataset) -> Backend:
         if self._rows is None or self._rows[0] is not dataset:
-            self._rows = dataset, self._table_of(dataset).rows(dataset, dataset.lattice.rows)
+            self._rows = (
+                dataset,
+                self._table_of(dataset).rows(dataset, dataset.rows if dataset.consistent else None),
+            )
         return self._rows[1]
 
     def _store_first(self, dataset: Dataset, table: Table[Any]) -> None:
@@ -348,16 +363,14 @@ class Database:
         table.create_views(dataset)
         self._stored.forget()
         self._stored.write(dataset)
-        self.session.run("storage/create_lattice_view")
 
     def _erase_deleted(self, dataset: Dataset) -> None:
         table = self._table_of(dataset)
         # Categories, borders and stored sums may all stem from deleted rows.
         rows, self._rows = table.rows(dataset), None
-        if not all(feature.given for feature in dataset.features):
-            dataset.refit(rows)
-        dataset.start_afresh(rows, dataset.check_errors(rows, whole_table=False), counted=True)
-        dataset.load_id += 1
+        dataset.check_errors(rows, whole_table=False)
+        dataset.refit(rows)
+        dataset.load_id, dataset.recorded_predicates = dataset.load_id + 1, None
         self._stored.write(dataset)
         redact_history(self.session, dataset)
         table.erase_deleted(dataset)
@@ -369,7 +382,7 @@ class Database:
         result = search_dataset(dataset, self._rows_of(dataset), options, mode, notes)
         self._context.forget()
         if run.operation == "update":
-            dataset.lattice.forget_unused()
+            dataset.cache.forget_unused()
         dataset.last_search = options
         progress.report("Saving")
         self._stored.write(dataset)

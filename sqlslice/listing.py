@@ -1,154 +1,168 @@
 """Turns what a search found into a Result: figures in the user's units, words and notes."""
 
+import math
 from dataclasses import fields
 
 import numpy as np
 import polars as pl
 
 from sqlslice.arrays import Array
-from sqlslice.backends.scale import ERROR, SIZE, SLACK
-from sqlslice.features.wording import Wording, word
+from sqlslice.errors import option_name
+from sqlslice.findings import Findings
+from sqlslice.learning.evidence import count_fixed, count_learned
+from sqlslice.measures import significance
+from sqlslice.measures.score import MIN_SCORE, TOLERANCE, Scorer
+from sqlslice.measures.sums import Sums
 from sqlslice.result import Result
-from sqlslice.search import confidence
 from sqlslice.search.levels import LevelStats
-from sqlslice.search.run import Findings
-from sqlslice.search.score import Judge
-from sqlslice.search.slices import as_tuples
+from sqlslice.search.slices import as_rows
 from sqlslice.storage.dataset import Dataset
 
-# A slice that is too small to score gets a note if its lift is this many times that of any listed one.
+# A slice that is too small to score gets a note if its lift is this many times that of any listed one. A learned
+# slice gets one if its lift is this high at all.
 _MUCH_WORSE = 1.5
 
 
-def as_result(findings: Findings, dataset: Dataset, notes: list[str], exact: bool) -> Result:
-    judge, lattice = findings.judge, dataset.lattice
-    words = [
-        [word(lattice.predicates, number) for number in part]
-        for part in as_tuples(findings.listed.predicates)
-    ]
-    hypotheses = confidence.count_hypotheses(lattice.predicates, judge)
-    slices = _slices(findings, words, lattice.spread, hypotheses)
-    notes = [*dataset.notes, *notes, *findings.notes]
-    if not exact:
+def as_result(findings: Findings, dataset: Dataset, notes: list[str], approximate: bool) -> Result:
+    ranked, details, scorer = findings.ranked, findings.details, findings.ranked.scorer
+    words = dataset.words()
+    contributions = _contributions(findings, words)
+    slices = _slices(findings, contributions)
+    notes = [*dataset.notes, *notes, *findings.notes, *ranked.notes, *findings.evidence.notes]
+    if approximate:
         notes.append(
             "The list is approximate: slices that were never evaluated stayed so. The next find or update "
             "is exact again."
         )
-    if not words:
-        notes.append(_why_empty(judge))
-    notes += _hidden_slice(findings, slices, lattice.spread, hypotheses)
-    notes += [
-        f"The column {name!r} nearly determines the prediction, so slices on it only say where the model is "
-        "unsure. If it is a leftover of the model, such as a probability, leave it out with ignore."
-        for name in dataset.leftovers
-        if any(part.feature == name for parts in words for part in parts)
-    ]
+    if not ranked.listed:
+        notes += [*(dataset.empty_notes or []), _why_empty(scorer)]
+    complete = ranked.exact_level >= scorer.depth(len(dataset.features))
     return Result(
         slices=slices,
-        rows=judge.rows,
-        error_mean=float(judge.scale.errors(np.array(judge.total / max(judge.rows, 1)))),
-        exact=exact,
-        pruning=_pruning(findings.stats),
-        notes=notes,
-        contributions=_contributions(findings, words),
-        error_share=int(findings.covered[ERROR]) / max(judge.total, 1),
+        rows=scorer.rows,
+        error_mean=float(scorer.summands.mean(scorer.mean)),
+        exact=not (approximate or ranked.went_deeper),
+        exact_level=1 if approximate else (complete and scorer.options.depth) or ranked.exact_level,
+        pruning=_pruning(ranked.stats),
+        notes=notes + _hidden_slice(findings, dataset, max([1, *slices["lift"]])),
+        contributions=contributions,
+        predicates=words.filter(findings.combined),
+        error_share=int(details.covered.magnitude[0]) / max(int(scorer.table.sums.magnitude[0]), 1),
         column_types=dataset.feature_types,
+        feature_columns=dataset.feature_columns,
     )
 
 
-def _lift(sums: Array, judge: Judge) -> Array:
-    return sums[ERROR] / sums[SIZE] * judge.rows / max(judge.total, 1)
+def _slices(findings: Findings, contributions: pl.DataFrame) -> pl.DataFrame:
+    scorer, details, evidence = findings.ranked.scorer, findings.details, findings.evidence
+    sums, summands, levels = details.sums, scorer.summands, list(map(len, findings.ranked.listed))
+    low, high = significance.intervals(sums, scorer, evidence.log_hypotheses, evidence.design_effects)
 
+    def joined(name: str) -> pl.Series:
+        parts = iter(contributions[name].to_list())
+        return pl.Series(
+            [" AND ".join(next(parts) for _ in range(level)) for level in levels], dtype=pl.String
+        )
 
-def _slices(findings: Findings, words: list[list[Wording]], spread: Array, hypotheses: float) -> pl.DataFrame:
-    judge, sums, nothing = findings.judge, findings.listed.sums, np.zeros(0)
-    p_values = confidence.p_values(sums, spread, judge, hypotheses) if words else nothing
-    low, high = confidence.intervals(sums, judge, hypotheses)
+    def reported(name: str) -> Array:
+        return summands.value(name, details.reported.named(name))
+
     return pl.DataFrame(
         {
-            "rank": np.arange(1, len(words) + 1),
-            "description": pl.Series(
-                [" AND ".join(part.description for part in parts) for parts in words], dtype=pl.String
-            ),
-            "level": np.array(list(map(len, words)), np.int64),
-            "size": sums[SIZE],
-            "error_sum": judge.scale.errors(sums[ERROR]),
-            "error_mean": judge.scale.errors(sums[ERROR] / sums[SIZE]),
-            "error_max": np.array(findings.peaks, float),
-            "lift": _lift(sums, judge),
-            "score": judge.best_score(sums) if words else nothing,
-            "ci_low": judge.scale.errors(low),
-            "ci_high": judge.scale.errors(high),
-            "p_value": p_values,
-            "significant": p_values <= confidence.LEVEL,
-            "where": pl.Series(
-                [" AND ".join(part.where for part in parts) for parts in words], dtype=pl.String
-            ),
-        }
-    )
-
-
-def _contributions(findings: Findings, words: list[list[Wording]]) -> pl.DataFrame:
-    parts = [part for parts in words for part in parts]
-    return pl.DataFrame(
-        {
-            "rank": np.array([rank for rank, parts in enumerate(words, 1) for _ in parts], np.int64),
+            "rank": np.arange(1, len(levels) + 1),
+            "description": joined("description"),
+            "level": np.array(levels, np.int64),
+            "size": sums.size,
+            "error_sum": summands.value("error", sums.error),
+            "error_mean": summands.mean(sums.error / sums.mass),
+            "error_max": np.array(details.max_errors, float),
+            "lift": scorer.lift(sums.mass, sums.error),
+            "score": scorer.best_score(sums),
+            "ci_low": summands.mean(low),
+            "ci_high": summands.mean(high),
+            "p_value": evidence.p_values,
+            "significant": evidence.p_values <= significance.LEVEL,
             **{
-                name: pl.Series([getattr(part, name) for part in parts], dtype=pl.String)
-                for name in Wording._fields
+                name: reported(f"{name}_total") / reported(f"{name}_weight")
+                for name, _, _ in summands.measure.means
             },
-            "size_without": findings.parents.sums[SIZE],
-            "lift_without": _lift(findings.parents.sums, findings.judge),
+            "where": joined("where"),
         }
     )
+
+
+def _contributions(findings: Findings, words: pl.DataFrame) -> pl.DataFrame:
+    listed, parents = findings.ranked.listed, findings.details.parents
+    ranks = np.array([rank for rank, part in enumerate(listed, 1) for _ in part], np.int64)
+    own = words[np.array([number for part in listed for number in part], np.int64)]
+    lifts = findings.ranked.scorer.lift(parents.mass, parents.error)
+    return pl.DataFrame({"rank": ranks, **own.to_dict(), "size_without": parents.size, "lift_without": lifts})
 
 
 def _pruning(stats: list[LevelStats]) -> pl.DataFrame:
-    level, *counts = (column.name for column in fields(LevelStats))
-    return pl.DataFrame(
-        {
-            name: np.array([getattr(row, name) for row in stats], float if name == "seconds" else np.int64)
-            for name in (level, "enumerated", *counts)
-        }
-    )
+    """A row for each level, with the totals of all searches that the run made."""
+    levels = sorted({row.level for row in stats})
+    totals = {
+        column.name: np.array(
+            [sum(getattr(row, column.name) for row in stats if row.level == level) for level in levels],
+            float if column.name == "seconds" else np.int64,
+        )
+        for column in fields(LevelStats)
+    }
+    return pl.DataFrame(totals | {"level": np.array(levels, np.int64)})
 
 
-def _why_empty(judge: Judge) -> str:
-    options = judge.options
-    if not judge.rows:
+def _why_empty(scorer: Scorer) -> str:
+    options, alpha, support = scorer.options, option_name("alpha"), option_name("min_support")
+    if not scorer.rows:
         return "The list is empty because no rows are left."
-    if not judge.total:
+    if not scorer.scale:
         return "The list is empty because all errors are 0."
-    if judge.peak * judge.rows <= judge.total * (1 + 1e-13):
+    if scorer.max_mean <= scorer.mean * (1 + TOLERANCE):
         return "The list is empty because all errors are equal, so no slice is worse than the rest."
     if options.alpha <= 0.5:
+        return f"The list is empty because no slice can score above 0 at alpha {options.alpha}. Set {alpha} above 0.5."
+    if scorer.support >= scorer.rows:
         return (
-            f"The list is empty because no slice can score above 0 at alpha {options.alpha}. Choose an "
-            "alpha above 0.5."
-        )
-    if judge.support >= judge.rows:
-        return (
-            f"The list is empty because a slice needs {judge.support:,} rows, and there are {judge.rows:,} "
-            "in all. Lower min_support."
+            f"The list is empty because a slice needs {scorer.support:,} rows, and there are {scorer.rows:,} "
+            f"in all. Lower {support}."
         )
     clearly = " and is clearly worse than each of its parents" if options.distinct else ""
-    advice = "alpha, or lower min_support or min_z" if options.distinct else "alpha or lower min_support"
+    advice = (
+        f"{alpha}, or lower {support} or {option_name('min_z')}"
+        if options.distinct
+        else f"{alpha} or lower {support}"
+    )
     return (
-        f"The list is empty because no slice of at least {judge.support:,} rows scores above 0{clearly}. To "
+        f"The list is empty because no slice of at least {scorer.support:,} rows scores above 0{clearly}. To "
         f"see weaker ones, raise {advice}."
     )
 
 
-def _hidden_slice(findings: Findings, slices: pl.DataFrame, spread: Array, hypotheses: float) -> list[str]:
-    judge, sums = findings.judge, findings.worst_unscored[:, None].copy()
-    sums[ERROR] -= sums[SLACK]
-    if not sums[SIZE, 0] or (lift := _lift(sums, judge)[0]) < _MUCH_WORSE * max([1, *slices["lift"]]):
+def _hidden_slice(findings: Findings, dataset: Dataset, listed_lift: float) -> list[str]:
+    """A note on the worst confirmed slice that holds too little of all error to score."""
+    ranked, cache, scorer = findings.ranked, dataset.cache, findings.ranked.scorer
+    learned = dataset.learned.slices if dataset.learned else []
+    sums = cache.known(as_rows(learned))[0] if learned else ranked.worst_unscored
+    sums = Sums(sums.names, sums.array.copy())
+    sums.error -= sums.slack
+    lifts, least = scorer.lift(sums.mass, sums.error), _MUCH_WORSE * (1 if learned else listed_lift)
+    places = np.flatnonzero((sums.size > 0) & (lifts >= least) & (scorer.best_score(sums) <= MIN_SCORE))
+    if not len(places):
         return []
-    if confidence.p_values(sums, spread, judge, hypotheses)[0] > confidence.LEVEL:
+    if dataset.learned:
+        hypotheses = count_learned([learned[place] for place in places], cache, scorer) if learned else np.inf
+    else:
+        hypotheses = np.array(count_fixed(cache, scorer, findings.combined, ranked.exact_level))
+    places = places[
+        hypotheses + significance.log_p_values(sums[places], scorer) <= math.log(significance.LEVEL)
+    ]
+    if not len(places):
         return []
-    alpha = judge.options.alpha
+    worst, alpha = places[lifts[places].argmax()], scorer.options.alpha
+    named = " AND ".join(dataset.words()["description"][list(learned[worst])]) + ", " if learned else ""
     return [
         f"At alpha {alpha} a slice needs at least {(1 - alpha) / alpha:.1%} of all error to score above 0. "
-        f"That hides a slice of {sums[SIZE, 0]:,} rows with {lift:.1f} times the mean error: raise alpha "
-        "toward 1 to see it."
+        f"That hides {named}a slice of {sums.size[worst]:,} rows with {lifts[worst]:.1f} times the mean error: raise "
+        f"{option_name('alpha')} toward 1 to see it."
     ]

@@ -23,8 +23,11 @@ class Result:
     notes: list[str]
     contributions: pl.DataFrame  # for each predicate of each slice, the size and lift without it
     error_share: float  # of all error, in the rows of any listed slice
+    predicates: pl.DataFrame  # those that the run combined
+    exact_level: int  # up to so many predicates, every slice was considered
     run_id: int | None = None  # None if nothing was stored
     column_types: dict[str, str] = field(default_factory=dict, repr=False)
+    feature_columns: dict[str, str] = field(default_factory=dict, repr=False)  # the column that each reads
 
     def __repr__(self) -> str:
         return as_text(self)
@@ -50,8 +53,13 @@ class Result:
         """The rows of any data that lie in the slice."""
         return self._query(data, rank, condition=self.where(rank))
 
+    def columns_read(self, rank: int | None = None) -> list[str]:
+        """The columns of the data that one slice reads, or any."""
+        own = self.contributions if rank is None else self.contributions.filter(pl.col("rank") == rank)
+        return list(dict.fromkeys(self.feature_columns.get(name, name) for name in own["feature"]))
+
     def _query(self, data: object, rank: int, **clauses: Any) -> pl.DataFrame:
-        features = self.contributions.filter(pl.col("rank") == rank)["feature"].to_list()
+        features = self.columns_read(rank)
         types = {name: kind for name, kind in self.column_types.items() if name in features}
         with (
             scratch_session() as session,

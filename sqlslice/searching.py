@@ -6,28 +6,28 @@ from typing import Any
 from sqlslice.backends.backend import Backend
 from sqlslice.backends.context import ExecutionContext
 from sqlslice.execution.connection import scratch_session
+from sqlslice.findings import find_slices
 from sqlslice.listing import as_result
 from sqlslice.options import DataOptions, SearchOptions, split_options
 from sqlslice.readers import ReadOptions
 from sqlslice.result import Result
 from sqlslice.search.levels import Mode
-from sqlslice.search.run import search
 from sqlslice.spark.storage import Storage
 from sqlslice.spark.table import SparkTable
 from sqlslice.storage.dataset import Dataset, fit_dataset
 from sqlslice.storage.ids import key_of
 from sqlslice.storage.inputs import is_spark, open_first
 from sqlslice.storage.local_table import LocalTable
+from sqlslice.tasks.empty_list import explain_empty
 
 
 def search_dataset(
     dataset: Dataset, rows: Backend, options: SearchOptions, mode: Mode, notes: list[str]
 ) -> Result:
-    support = options.support(dataset.lattice.rows)
-    if hiding := [feature for feature in dataset.features if feature.rare_bound >= support]:
-        dataset.recount_categories(hiding, rows, support / 2)
-    findings = search(dataset.lattice, dataset.asking(rows), options, mode)
-    return as_result(findings, dataset, notes, exact=not mode.approximate)
+    findings = find_slices(dataset, rows, options, mode)
+    if not findings.ranked.listed and dataset.empty_notes is None:
+        dataset.empty_notes = explain_empty(dataset.options, dataset.loss, rows) if dataset.rows else []
+    return as_result(findings, dataset, notes, mode.approximate)
 
 
 def find(
@@ -60,7 +60,6 @@ def find(
         extract, data_options = stack.enter_context(
             open_first(session, data, reading, data_options, table.opener)
         )
-        dataset, rows = fit_dataset(
-            data_options, extract.types, table.scan(extract, key_of(data_options), stack)
-        )
+        rows_where = table.scan(extract, key_of(data_options), stack)
+        dataset, rows = fit_dataset(data_options, extract.types, rows_where, bool(search_options.learn))
         return search_dataset(dataset, rows, search_options, Mode(), extract.notes)

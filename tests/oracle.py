@@ -35,8 +35,10 @@ def predicates_of(column, borders, ranges):
 
 
 class Oracle:
-    def __init__(self, frame, borders=None, ignore=("id", "error")):
-        self.frame, self.borders = frame, borders or {}
+    """Over the bins of these borders, or over `predicates`: a frame of `feature` and `where`."""
+
+    def __init__(self, frame, borders=None, ignore=("id", "error"), predicates=None):
+        self.frame, self.borders, self.predicates = frame, borders or {}, predicates
         self.columns = [name for name in frame.columns if name not in ignore]
         fractions = [Fraction(error) for error in frame["error"]]
         self.unit = Fraction(1, max((error.denominator for error in fractions), default=1))
@@ -45,12 +47,18 @@ class Oracle:
     def mean(self, mask):
         return Fraction(self.errors[mask].sum(), int(mask.sum()))
 
+    def masks(self, ranges):
+        if self.predicates is None:
+            return [predicates_of(self.frame[name], self.borders.get(name), ranges) for name in self.columns]
+        by_feature = self.predicates.partition_by("feature", maintain_order=True)
+        return [[selected(self.frame, where) for where in own["where"]] for own in by_feature]
+
     def ranking(self, alpha, support, max_level, ranges):
         rows, everything = len(self.frame), np.ones(len(self.frame), bool)
         if not self.errors.any():
             return []
         alpha, mean, found = Fraction(str(alpha)), self.mean(everything), []
-        masks = [predicates_of(self.frame[name], self.borders.get(name), ranges) for name in self.columns]
+        masks = self.masks(ranges)
 
         def extend(mask, chosen):
             for column in range(chosen[-1][0] + 1 if chosen else 0, len(masks)):
@@ -84,11 +92,19 @@ class Oracle:
     def excess(self, mask):
         return self.errors[mask].sum() - int(mask.sum()) * Fraction(self.errors.sum(), len(self.errors))
 
-    def slices(self, k=10, alpha=0.98, min_support=None, max_level=3, ranges=True, distinct=True, **rules):
+    def slices(
+        self, k=10, alpha=0.98, min_support=None, max_level=3, ranges=True, distinct=True, small=(), **rules
+    ):
+        """The `small` masks may be listed without the support."""
         rows = len(self.frame)
         support = min_support or max(math.ceil(rows / 100), 8)
         support = max(math.ceil(Fraction(str(support)) * rows), 1) if support < 1 else support
-        ranking = self.ranking(alpha, support, max_level, ranges)
+        ranking = self.ranking(alpha, min([support, *(mask.sum() for mask in small)]), max_level, ranges)
+        ranking = [
+            each
+            for each in ranking
+            if each.mask.sum() >= support or any(np.array_equal(each.mask, mask) for mask in small)
+        ]
         return self.distinct(ranking, k, **rules) if distinct else ranking[:k]
 
     def distinct(self, ranking, k, min_gain=0.05, min_z=4, min_novelty=0.5):
@@ -111,9 +127,14 @@ def selected(frame, where):
     return _connection.sql(f"SELECT coalesce({where}, false) FROM frame").pl().to_series().to_numpy()
 
 
-def assert_matches(result, frame, borders=None, **options):
+def assert_matches(result, frame, borders=None, learn=None, **options):
     """Every figure of the result, and the rows that each `where` selects, against brute force."""
-    expected, errors = Oracle(frame, borders).slices(**options), frame["error"].to_numpy()
+    learns = options.get("ranges", True) if learn is None else learn
+    if learns and options.get("min_support") is None:
+        confirmed = result.slices.filter("significant", pl.col("size") >= 20)
+        options["small"] = [selected(frame, where) for where in confirmed["where"]]
+    oracle = Oracle(frame, borders, predicates=result.predicates if learns else None)
+    expected, errors = oracle.slices(**options), frame["error"].to_numpy()
     assert result.rows == len(frame)
     assert result.slices["score"].to_list() == pytest.approx(
         [each.score for each in expected], rel=1e-9, abs=1e-10

@@ -61,6 +61,7 @@ class Recipe:
             "ranges": pick(True, False),
             "distinct": pick(True, False),
         }
+        options["learn"] = options["ranges"] and pick(True, False)
         if options["distinct"]:
             options |= {
                 "min_gain": pick(0, 0.05, 0.2),

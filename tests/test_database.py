@@ -57,7 +57,7 @@ def test_any_client_reads_the_tables_in_the_users_words(path):
         "description", "level", "size", "error_sum", "exact"
     ).rows()
     assert tables["top_slices"].select("run_id", "description").rows() == [(1, "a = 'p'")]
-    assert tables["meta"]["format_version"].to_list() == [1]
+    assert tables["meta"]["format_version"].to_list() == [2]
 
 
 @pytest.mark.parametrize("name", ["sqlslice.duckdb", "my file's.db", "plain"])
@@ -67,7 +67,7 @@ def test_any_file_name_works(tmp_path, name):
     with sqlslice.connect(tmp_path / name) as db:
         db.update(delete=[0])
         assert db.sql("SELECT size FROM sqlslice.top_slices").rows() == [(39,)]
-        assert len(db.sql("FROM sqlslice.lattice")) == 2
+        assert db.sql("SELECT description, size FROM sqlslice.lattice").rows() == [("a = 'p'", 39)]
 
 
 def test_a_users_connection_keeps_its_tables_and_settings():
@@ -154,7 +154,7 @@ def test_a_database_of_format_version_1_opens_whole_and_updates(tmp_path):
     path = tmp_path / "old.duckdb"
     path.write_bytes(gzip.decompress((Path(__file__).parent / "fixtures/format_1.duckdb.gz").read_bytes()))
     with sqlslice.connect(path) as db:
-        assert db.table("meta")["format_version"].to_list() == [1]
+        assert db.table("meta")["format_version"].to_list() == [2]
         assert db.history()["operation"].to_list() == ["find", "update", "update"]
         assert all(len(db.table(name)) for name in (*TABLES, "cells", "recent_rows"))
         frame = db.table("data")
@@ -163,7 +163,7 @@ def test_a_database_of_format_version_1_opens_whole_and_updates(tmp_path):
         assert result.pruning["evaluated"].sum() == 0
         assert set(db.diff(1)["change"]) <= {"new", "gone", "better", "worse", "same"}
     borders = {"c0": [-0.8, 0.0, 0.7], "c3": [-0.8, 0.0, 0.7]}
-    assert_matches(result, pl.concat([frame[:5], frame[8:], added]), borders)
+    assert_matches(result, pl.concat([frame[:5], frame[8:], added]), borders, learn=False)
 
 
 def test_a_second_writer_is_refused(path):

@@ -5,7 +5,7 @@ SELECT
 {% for summand in summands %}
     sum(p.{{ summand }})::BIGINT AS {{ summand }},
 {% endfor %}
-    max(p.peak) AS peak
+    max(p.max_error) AS max_error
 FROM (
     SELECT
         word,
@@ -14,7 +14,7 @@ FROM (
 {% for summand in summands %}
         sum({{ summand }})::BIGINT AS {{ summand }},
 {% endfor %}
-        max(raw_error) AS peak
+        max(raw_error) AS max_error
     FROM members
     GROUP BY word, pattern
 ) AS p

@@ -8,4 +8,5 @@ UPDATE {{ schema }}.contributions SET description = '(forgotten)', "where" = 'fa
 {% set last_run = "(SELECT max(run_id) FROM " ~ schema ~ ".runs)" %}
 UPDATE {{ schema }}.top_slices SET error_max = NULL WHERE run_id < {{ last_run }};
 -- Without the log, only the last run's rows can still be measured: it begins a new load.
-UPDATE {{ schema }}.runs SET load_id = {{ load_id }} WHERE run_id = {{ last_run }} AND load_id = {{ load_id - 1 }}
+UPDATE {{ schema }}.runs SET load_id = {{ load_id }} WHERE run_id = {{ last_run }} AND load_id = {{ load_id - 1 }};
+DELETE FROM {{ schema }}.run_predicates

@@ -1,7 +1,7 @@
 -- Lists the rows that a change removes (sign -1), adds (+1) or re-scores (0, with their old values).
 {% from "changes/_keys.sql" import union %}
 {% set on_key = "USING (" ~ key | join(", ") ~ ")" %}
-{% set leaving = [delete, matching, upsert] | select | list %}
+{% set leaving = [delete, matching, replaced or upsert] | select | list %}
 {% macro select(sign) %}
 SELECT {{ sign }} AS sqlslice_sign, {{ columns | join(", ") }}{% for name in scores %}, NULL AS sqlslice_old_{{ loop.index }}{% endfor %}
 {% endmacro %}

@@ -1,6 +1,10 @@
 -- Reads Parquet files, each with the values of its partition folders. Their statistics may leave out NaN.
 {% set hidden = "file_index" in columns | map("lower") %}
-SELECT {{ columns | map("identifier") | join(", ") }}
+SELECT
+{% for name, type in columns.items() %}
+    {# `try` keeps comparisons from being settled by statistics, whose bounds older polars writes as NaN. #}
+    {{ "try(" ~ (name | identifier) ~ ") AS " if type in ("FLOAT", "DOUBLE") }}{{ name | identifier }}{{ "," if not loop.last }}
+{% endfor %}
 {% for key, values in partitions.items() %}
     , [{% for value in values %}{{ "NULL" if value is none else value | literal }}, {% endfor %}''][
     {% if hidden %}list_position([{{ files | map(attribute="path") | map("string") | map("literal") | join(", ") }}], sqlslice_file)

@@ -1,1 +1,1 @@
-"""Questions about rows, and the engines that put them to one chunk of rows after another."""
+"""Runs requests for sums on rows, one chunk after another. Nothing here knows of the search."""

@@ -1,18 +1,23 @@
-"""What the search needs of an engine: to put a question to every chunk of rows, and merge the answers."""
+"""What a backend does: run an aggregate on every chunk of its rows, and merge the partial results."""
 
 from abc import ABC, abstractmethod
-from typing import Generic, Protocol, TypeVar
+from collections.abc import Callable
+from typing import Any, Generic, Protocol, TypeVar
 
 import pyarrow as pa
 
 from sqlslice.backends.binned import Binned, Encoder
 from sqlslice.backends.context import ExecutionContext
+from sqlslice.backends.requests import Request
 
 Partial = TypeVar("Partial")
 
+# Runs a request on some binned rows.
+Run = Callable[[Request], Any]
+
 
 class ColumnAggregate(ABC, Generic[Partial]):
-    """A question about the values of some SQL expressions. It may be pickled and answered elsewhere."""
+    """An aggregate of the values of some SQL expressions. It may be pickled and run elsewhere."""
 
     columns: list[str]
 
@@ -24,8 +29,8 @@ class ColumnAggregate(ABC, Generic[Partial]):
     def merge(self, first: Partial, second: Partial) -> Partial: ...
 
 
-class BinnedAggregate(ABC, Generic[Partial]):
-    """A question about binned rows. It may be pickled and answered elsewhere."""
+class Plan(ABC, Generic[Partial]):
+    """How a request is run on a chunk of binned rows. It may be pickled and run elsewhere."""
 
     def features(self) -> list[int] | None:
         """The features whose codes it reads, if they are likely to be few."""
@@ -39,10 +44,10 @@ class BinnedAggregate(ABC, Generic[Partial]):
 
 
 class Backend(Protocol):
-    """A fixed set of rows. If it is empty, a question is put to one empty chunk."""
+    """A fixed set of rows. If it is empty, an aggregate is run on one empty chunk."""
 
     def __len__(self) -> int: ...
 
-    def aggregate_columns(self, survey: ColumnAggregate[Partial]) -> Partial: ...
+    def aggregate_columns(self, aggregate: ColumnAggregate[Partial]) -> Partial: ...
 
-    def aggregate(self, encoder: Encoder, question: BinnedAggregate[Partial]) -> Partial: ...
+    def run(self, encoder: Encoder, request: Request) -> Any: ...

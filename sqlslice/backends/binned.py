@@ -1,4 +1,4 @@
-"""A chunk of rows as codes and errors, and which of its rows a predicate selects."""
+"""A chunk of rows as codes and values, and which of its rows a condition selects."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,37 +23,41 @@ def code_type(features: Sequence[Feature]) -> np.dtype:
 @dataclass(frozen=True, eq=False)
 class Binned:
     codes: Array  # features × rows
-    errors: Array
-    spill_number: int | None = None  # names a chunk that is read from disk anew for each question
+    values: dict[str, Array]  # of the summed expressions, by their SQL
+    spill_number: int | None = None  # names a chunk that is read from disk anew for each request
 
     def __len__(self) -> int:
-        return len(self.errors)
+        return self.codes.shape[1]
 
     def take(self, rows: Array) -> "Binned":
-        return Binned(self.codes.take(rows, axis=1), self.errors.take(rows))
+        return Binned(self.codes.take(rows, axis=1), self.values_at(rows))
+
+    def values_at(self, rows: Array) -> dict[str, Array]:
+        return {sql: values.take(rows) for sql, values in self.values.items()}
 
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
-    """Bins rows. Engines keep the binned rows for as long as they are given the same encoder."""
+    """Bins rows. A backend keeps the binned rows for as long as it is given the same encoder."""
 
     features: Sequence[Feature]
-    error: str  # SQL
+    expressions: Sequence[str]  # the SQL of all that requests will sum
     only: Sequence[int] | None = None  # the features to bin, if not all; the others get code 0
 
     @property
     def columns(self) -> list[str]:
-        return [self.error, *(self.features[feature].column.sql for feature in self._binned)]
+        return [*(self.features[feature].column.sql for feature in self._binned), *self.expressions]
 
     def encode(self, chunk: pa.Table, threads: int) -> Binned:
+        binned = self._binned
         codes = np.zeros((len(self.features), len(chunk)), code_type(self.features))
 
         def encode_feature(column: int) -> None:
-            feature = self._binned[column]
-            self.features[feature].encode(chunk.column(column + 1), codes[feature])
+            self.features[binned[column]].encode(chunk.column(column), codes[binned[column]])
 
-        in_threads(encode_feature, range(len(self._binned)), len(chunk), threads)
-        return Binned(codes, to_numpy(chunk.column(0)) + 0.0)
+        in_threads(encode_feature, range(len(binned)), len(chunk), threads)
+        values = (to_numpy(column) + 0.0 for column in chunk.columns[len(binned) :])
+        return Binned(codes, dict(zip(self.expressions, values, strict=True)))
 
     @property
     def _binned(self) -> Sequence[int]:
@@ -64,21 +68,26 @@ class Conditions:
     """The predicates by their numbers, then the covers; NONE, as the last number, selects every row."""
 
     def __init__(self, predicates: Predicates, covers: Sequence[Cover] = ()) -> None:
-        self.feature, self.low, self.high = predicates.feature, predicates.low, predicates.high
-        self.covers = [*covers, EVERYWHERE]
+        self.predicates, self.covers = predicates, [*covers, EVERYWHERE]
 
     def __len__(self) -> int:
-        return len(self.feature) + len(self.covers)
+        return len(self.predicates) + len(self.covers)
+
+    def features(self, conditions: Array, within: Cover = EVERYWHERE) -> list[int]:
+        """Those that the conditions, or any cover, read."""
+        covering = [number for cover in (*self.covers, within) for part in cover for number in part]
+        numbers = np.append(conditions % len(self), covering).astype(int)
+        return np.unique(self.predicates.feature[numbers[numbers < len(self.predicates)]]).tolist()
 
     def select(self, codes: Array, conditions: Array) -> Array:
         """A mask of conditions × rows."""
-        is_predicate = conditions < len(self.feature)
+        is_predicate = conditions < len(self.predicates)
         if is_predicate.all():
-            return self._select_predicates(codes, conditions)
+            return self.predicates.select(codes, conditions)
         masks = np.empty((len(conditions), codes.shape[1]), bool)
-        masks[is_predicate] = self._select_predicates(codes, conditions[is_predicate])
+        masks[is_predicate] = self.predicates.select(codes, conditions[is_predicate])
         for place in np.flatnonzero(~is_predicate):
-            masks[place] = self.covered(codes, self.covers[conditions[place] - len(self.feature)])
+            masks[place] = self.covered(codes, self.covers[conditions[place] - len(self.predicates)])
         return masks
 
     def rows_in(self, chunk: Binned, cover: Cover) -> Binned:
@@ -87,11 +96,5 @@ class Conditions:
     def covered(self, codes: Array, cover: Cover) -> Array:
         mask = np.full(codes.shape[1], cover == EVERYWHERE)
         for predicates in cover:
-            mask |= self._select_predicates(codes, np.array(predicates)).all(axis=0)
+            mask |= self.predicates.select(codes, np.array(predicates, int)).all(axis=0)
         return mask
-
-    def _select_predicates(self, codes: Array, predicates: Array) -> Array:
-        low, high = (ends[predicates, None].astype(codes.dtype) for ends in (self.low, self.high))
-        offsets = codes[self.feature[predicates]]
-        offsets -= low  # unsigned, so codes below the run wrap around to large numbers
-        return offsets <= high - low

@@ -5,9 +5,11 @@ import pyarrow as pa
 
 from sqlslice.arrays import Array, arrow_table, locate, unique_rows
 from sqlslice.backends.binned import Conditions
-from sqlslice.backends.context import ExecutionContext, scattered
+from sqlslice.backends.context import ExecutionContext
+from sqlslice.backends.grouping import scattered
 from sqlslice.backends.packing import WORD_ROWS, Layout, pack
-from sqlslice.backends.scale import ERROR, HIGH_TAIL, LOW_TAIL, MEASURES, SLACK, SQUARE, Scale, Summands
+from sqlslice.measures.summands import Summands, SummedColumns
+from sqlslice.measures.sums import TAILS, Sums
 
 # Below this many words to count, or rows, looking for shortcuts costs more than they save.
 _SHORTCUT_WORDS = 400_000
@@ -31,18 +33,22 @@ class Blocks:
     def has(self, wanted: Array) -> bool:
         return bool(locate(self._wanted, wanted)[1].all())
 
-    def sums(self, slices: Array, scale: Scale, squares: bool, context: ExecutionContext) -> Array:
+    def sums(self, slices: Array, summands: Summands, squares: bool, context: ExecutionContext) -> Sums:
+        """Each block's count of a slice's rows, times bounds on what one of its rows adds to each sum."""
         lowest, highest = self._lowest, self._highest
-        summands = Summands(scale, highest, (ERROR, LOW_TAIL, HIGH_TAIL, *[SQUARE] * self.exact))
-        bounds = {} if self.exact else {SLACK: highest - lowest}
-        if squares and not self.exact:
-            bounds[SQUARE] = scale.measure(lowest, SQUARE)
+        rising = summands.names if self.exact else ("size", "error", *TAILS)
+        summed = SummedColumns(summands, {"error": highest}, rising)
+        bounds = {} if self.exact else {"slack": highest - lowest}
+        if not self.exact and squares:
+            bounds["square"] = summands.summand("square", {"error": np.clip(0, lowest, highest)})
+        if not self.exact and summands.measure.signed:
+            bounds["magnitude"] = np.maximum(-lowest, highest)
         numbers = np.zeros(self._wanted[-1] + 1, np.int32)
         numbers[self._wanted] = np.arange(len(self._wanted))
-        weights = summands.columns | {MEASURES[measure]: values for measure, values in bounds.items()}
-        totals = self._totals_by_subtraction(numbers[slices], weights, context)
-        sums = summands.sums(totals[: len(totals) - len(bounds)])
-        sums[list(bounds)] = totals[len(totals) - len(bounds) :]
+        totals = self._totals_by_subtraction(numbers[slices], summed.columns | bounds, context)
+        first_bound, sums = 1 + len(summed.columns), summands.no_sums(len(slices))
+        sums.assign(summed.sums(totals[:first_bound]))
+        sums.assign(Sums(tuple(bounds), totals[first_bound:]))
         return sums
 
     def _totals_by_subtraction(

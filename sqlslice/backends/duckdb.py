@@ -4,13 +4,16 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, reduce
+from typing import Any
 
 import pyarrow as pa
 
 from sqlslice import progress
-from sqlslice.backends.backend import BinnedAggregate, ColumnAggregate, Partial
+from sqlslice.backends.backend import ColumnAggregate, Partial
 from sqlslice.backends.binned import Binned, Encoder
 from sqlslice.backends.context import ExecutionContext
+from sqlslice.backends.plans import plan_for
+from sqlslice.backends.requests import Request
 from sqlslice.backends.spill import Spill
 from sqlslice.execution.session import Session, Tables
 from sqlslice.features.columns import Column
@@ -41,7 +44,7 @@ def in_chunks(batches: Iterable[pa.RecordBatch], most_rows: int) -> Iterator[pa.
 
 
 class DuckDBBackend:
-    """One chunk stays in memory between questions; more are binned once, into a nameless temporary file."""
+    """One chunk stays in memory between requests; more are binned once, into a nameless temporary file."""
 
     def __init__(
         self,
@@ -59,26 +62,27 @@ class DuckDBBackend:
         self._columns: dict[str, pa.ChunkedArray] = {}
         self._encoder: Encoder | None = None
         self._binned: list[Binned] | Spill = []
-        self._peeks = 2  # so many questions about a few columns are answered without binning all
+        self._partial_reads = 2  # so many requests that read a few columns are run without binning all
 
     def __len__(self) -> int:
         return self._count
 
-    def aggregate_columns(self, survey: ColumnAggregate[Partial]) -> Partial:
-        chunks = self._chunks(survey.columns)
-        return reduce(survey.merge, (survey.partial(*chunk, self._context.threads) for chunk in chunks))
+    def aggregate_columns(self, aggregate: ColumnAggregate[Partial]) -> Partial:
+        chunks = self._chunks(aggregate.columns)
+        return reduce(aggregate.merge, (aggregate.partial(*chunk, self._context.threads) for chunk in chunks))
 
-    def aggregate(self, encoder: Encoder, question: BinnedAggregate[Partial]) -> Partial:
+    def run(self, encoder: Encoder, request: Request) -> Any:
+        plan = plan_for(request)
         chunks: Iterable[Binned]
         if encoder is self._encoder:
             chunks = self._binned
-        elif self._peeks and (only := question.features()) is not None:
-            self._peeks -= 1
+        elif self._partial_reads and (only := plan.features()) is not None:
+            self._partial_reads -= 1
             chunks = self._encoded(replace(encoder, only=only))
         else:
             self._encode(encoder)
             chunks = self._binned
-        return reduce(question.merge, (question.partial(chunk, self._context) for chunk in chunks))
+        return reduce(plan.merge, (plan.partial(chunk, self._context) for chunk in chunks))
 
     @cached_property
     def _count(self) -> int:

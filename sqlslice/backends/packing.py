@@ -6,13 +6,13 @@ import numpy as np
 
 from sqlslice.arrays import Array, batches, in_threads
 from sqlslice.backends.binned import Conditions
-from sqlslice.backends.scale import two_valued
+from sqlslice.measures.summands import two_valued
 
 WORD_ROWS = 64
 _MAX_CLASSES = 128
 _PURE_CLASSES = 64
 _MANY_CONDITIONS = 400
-_SLAB_VALUES = 1 << 18
+_MASK_VALUES = 1 << 18
 _SORTED_ROWS = 4096
 _DROPPED_BITS = 16
 _SAMPLED_ROWS = 1 << 14
@@ -49,7 +49,7 @@ def lay_out(codes: Array, units: Array, conditions: int) -> Layout:
     fewest_blocks = max(len(counts), 24 if conditions < _MANY_CONDITIONS else 1)
     words = 2 ** int(np.clip(np.log2(len(units) / fewest_blocks / 128), 0, 4))
     block_rows = words * WORD_ROWS
-    order = np.lexsort([*_likeness(codes), classes])
+    order = np.lexsort([*_clustering_keys(codes), classes])
     padding = -counts % block_rows
     ends = np.repeat(counts.cumsum(), padding)
     rows = np.insert(order, ends, order[ends - 1]).reshape(-1, block_rows)
@@ -62,8 +62,7 @@ def pack(unsorted: Array, layout: Layout, conditions: Conditions, wanted: Array,
     """The bits of the wanted conditions on these codes, as conditions × blocks × words."""
     rows = layout.rows.ravel()
     codes = np.empty((len(unsorted), len(rows)), unsorted.dtype)
-    uses_covers = len(conditions.covers) > 1
-    features = range(len(codes)) if uses_covers else np.unique(conditions.feature[wanted[:-1]]).tolist()
+    features = conditions.features(wanted)
     if len(rows) < 4096:
         codes = unsorted.take(rows, axis=1)
     else:
@@ -76,11 +75,11 @@ def pack(unsorted: Array, layout: Layout, conditions: Conditions, wanted: Array,
     filled = _words(layout.filled.ravel())
     bits = np.empty((len(wanted), len(filled)), np.int64)
 
-    def pack_slab(slab: slice) -> None:
-        np.bitwise_and(_words(conditions.select(codes, wanted[slab])), filled, out=bits[slab])
+    def pack_batch(part: slice) -> None:
+        np.bitwise_and(_words(conditions.select(codes, wanted[part])), filled, out=bits[part])
 
-    slabs = list(batches(np.full(len(wanted), len(rows)), _SLAB_VALUES))
-    in_threads(pack_slab, slabs, _SLAB_VALUES // 4, threads)
+    parts = list(batches(np.full(len(wanted), len(rows)), _MASK_VALUES))
+    in_threads(pack_batch, parts, _MASK_VALUES // 4, threads)
     return bits.reshape(len(wanted), -1, layout.words)
 
 
@@ -113,7 +112,7 @@ def _error_classes(units: Array) -> Array:
     return table.astype(np.uint8).take(heights.view(np.uint32) >> _DROPPED_BITS)
 
 
-def _likeness(codes: Array) -> list[Array]:
+def _clustering_keys(codes: Array) -> list[Array]:
     """Sort keys, weakest first, that gather the rows in which a feature departs from its usual value."""
     if codes.shape[1] < _SORTED_ROWS:
         return []
@@ -121,7 +120,7 @@ def _likeness(codes: Array) -> list[Array]:
     usual = np.sort(sample, axis=1)[:, sample.shape[1] // 2]  # a value with a majority is the median
     share = (sample != usual[:, None]).mean(axis=1)
     rarest_first = [feature for feature in np.argsort(share).tolist() if share[feature] < 0.7]
-    # Rare departures seldom meet in one row, so one byte can name the rarest of them.
+    # Sort rows by the rarest column in which they differ from its usual value, then by the common ones.
     rare, common = rarest_first[:-8][:255], rarest_first[-8:]
     named, bits = np.zeros((2, codes.shape[1]), np.uint8)
     for name, feature in enumerate(reversed(rare), 1):

@@ -65,7 +65,11 @@ class Loading(Group):
     title = "Rows and features"
     options = (
         _value("--filter", "SQL", "Use only the rows that meet this condition."),
-        _value("--id", "COL", "A unique key, for later deletes and new errors."),
+        _list("--id", "COLS", "A unique key, for later deletes, upserts and new errors."),
+        _value("--time", "COL", "When a row happened. With it, rows without a label wait for one."),
+        _value(
+            "--window", "LENGTH", "Each update drops the rows this far before the newest, such as '28 days'."
+        ),
         _list("--features", "COLS", "The columns to slice on. Default: all others."),
         _list("--ignore", "COLS", "Columns not to slice on."),
         _list("--categorical", "COLS", "Number columns that hold unordered codes."),
@@ -133,6 +137,7 @@ class Connection(Group):
         _value("--schema", "NAME", "The schema for this model's tables. Default: sqlslice."),
         _value("--memory-limit", "SIZE", "DuckDB's memory limit, such as 2GB."),
         _value("--threads", "N", "How many threads to use. Default: one per core.", int),
+        _value("--wait", "SECONDS", "How long to wait for a file that is in use. Default: 30.", float),
         _flag("--show-sql", "Print each statement to standard error."),
     )
 

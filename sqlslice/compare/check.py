@@ -59,8 +59,7 @@ def check_slices(
     options: Mapping[str, Any],
 ) -> Check:
     limit = _checked_limit(max_lift)
-    sources = {feature.name: feature.column.source for feature in dataset.features}
-    features = list(dict.fromkeys(sources.get(name, name) for name in result.contributions["feature"]))
+    features = result.columns_read()
     with open_other(session, dataset, data, features, options) as other:
         progress.report("Measuring slices")
         try:

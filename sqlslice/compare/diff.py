@@ -8,8 +8,8 @@ from sqlslice.compare.past import FIGURES, Past
 from sqlslice.errors import DatabaseError
 from sqlslice.execution.session import Session
 from sqlslice.result import Result
-from sqlslice.runs import read_result
 from sqlslice.storage.dataset import Dataset
+from sqlslice.storage.runs import read_result
 
 # Mean errors are right to nine digits.
 _SAME = 1e-9

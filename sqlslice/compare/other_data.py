@@ -57,7 +57,7 @@ def open_other(
     purposes = dict.fromkeys(features, "which a slice uses")
     if not given:
         purposes |= dict.fromkeys(chosen.roles, "which the errors come from")
-    elif loss.condition and chosen.label is None:
+    elif loss.name and loss.condition and chosen.label is None:
         purpose = f"which tells the rows that can have a {loss.name} error"
         purposes |= dict.fromkeys(dataset.options.sources("label"), purpose)
     # A column whose name the filter holds may be read by it. DuckDB tells if one is missing.
@@ -88,7 +88,9 @@ def open_other(
             earlier = None if "classes" in given else _stored_task(dataset)
             new = choose_loss(chosen, types, _rows_that_count(rows_where, all_of(chosen.filter)), earlier)
             notes.insert(0, describe_loss(chosen, new, stored="loss" not in given and new.name == loss.name))
-            loss = new if chosen.label is not None else replace(new, condition=loss.condition)
+            loss = (
+                new if chosen.label is not None or not loss.name else replace(new, condition=loss.condition)
+            )
         condition = all_of(chosen.filter, loss.condition)
         totals = check_errors(chosen, types, loss, _rows_that_count(rows_where, condition), whole_table=True)
         scored = with_errors(session, relation, features, loss.sql, condition)

@@ -4,13 +4,13 @@ from typing import Any
 
 import polars as pl
 
-from sqlslice.backends.scale import Scale
 from sqlslice.compare.measure import lift, measure, with_errors
 from sqlslice.execution.session import Session, StatementError
-from sqlslice.options import SearchOptions
+from sqlslice.measures.score import score
+from sqlslice.options import ERROR_SOURCES
 from sqlslice.result import Result
-from sqlslice.search.score import Judge
 from sqlslice.storage.dataset import Dataset
+from sqlslice.storage.ids import key_of
 
 FIGURES = ("rank", "size", "error_mean", "lift", "score")
 
@@ -24,7 +24,8 @@ class Past:
     def figures(self, own: Result, other: Result) -> pl.DataFrame:
         """The slices that a run lists, and those of the other run that can be measured at it."""
         listed, columns = own.slices.select("where", *FIGURES), self._known_columns(own)
-        usable = other.contributions.filter(pl.col("feature").is_in(columns).all().over("rank"))
+        sources = other.contributions.select("rank", pl.col("feature").replace(other.feature_columns))
+        usable = sources.filter(pl.col("feature").is_in(columns).all().over("rank"))
         wanted = other.slices.join(usable, on="rank", how="semi").join(listed, on="where", how="anti")
         if wanted.is_empty():
             return listed
@@ -51,29 +52,24 @@ class Past:
         if self._dataset.location is not None or not self._is_current(result):
             return []
         rescored = self._runs.filter(pl.col("run_id") > result.run_id)["rescored"].sum()
-        lost = (options.error, options.label, options.prediction) if rescored else ()
+        lost = options.sources(*ERROR_SOURCES) if rescored else []
         return [name for name in self._dataset.types if name not in lost]
 
     def _rows_at(self, result: Result, features: list[str], conditions: list[str]) -> str:
         """At least those that meet any of the conditions."""
-        session, dataset, key = self._session, self._dataset, self._dataset.options.id
-        columns = list(dict.fromkeys(features if key is None else [key, *features]))
+        session, dataset, key = self._session, self._dataset, key_of(self._dataset.options)
+        columns = list(dict.fromkeys([*key, *features]))
         current = with_errors(
             session, f"{session.schema}.loaded", columns, dataset.loss.sql, dataset.condition
         )
         if result.run_id == self._runs["run_id"].max():
             return current
-        terms = {"current": current, "columns": columns, "id": key, "run_id": result.run_id}
+        terms = {"current": current, "columns": columns, "key": key, "run_id": result.run_id}
         return f"(\n{session.render('compare/rows_at_run', conditions=conditions, **terms)}\n)"
 
     def _scored(self, measured: pl.DataFrame, result: Result) -> pl.DataFrame:
         measured = measured.with_columns(lift(result.error_mean))
         if not result.error_mean:
             return measured
-        # In units of the run's mean error, its total error is its number of rows.
-        options = SearchOptions(alpha=self._run(result)["alpha"])
-        judge = Judge(options, Scale(0, 0, 0), result.rows, total=result.rows, peak=0)
-        size = measured["size"].to_numpy()
-        return measured.with_columns(
-            score=pl.Series(judge.score(size, size * measured["lift"].to_numpy())).fill_nan(None)
-        )
+        share = pl.col("size") / result.rows
+        return measured.with_columns(score=score(self._run(result)["alpha"], pl.col("lift"), share))

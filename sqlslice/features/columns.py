@@ -1,6 +1,6 @@
 """What each SQL type is to the search: text, or keys that numpy can order."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -22,6 +22,8 @@ TIME_UNITS = {
     "TIMESTAMP WITH TIME ZONE": "us",
     "TIME": "us",
 }
+_COMPARED_BORDERS = 64
+_TABLE_CELLS = 1 << 14
 _WIDE_NUMBERS = ("DECIMAL", "HUGEINT", "UHUGEINT", "BIGNUM")
 _TEXT_LIKE = ("ENUM", "UUID", "TIME WITH TIME ZONE", "TIME_NS", '"NULL"')
 
@@ -74,8 +76,25 @@ class Column:
         return f"CAST({name} AS VARCHAR)" if self.family == "text" and self.sql_type != "VARCHAR" else name
 
     @property
+    def key_type(self) -> str:
+        """A SQL type that holds the values of `sql`, and borders just beyond them."""
+        wider = {
+            "text": "VARCHAR",
+            "integer": "HUGEINT",
+            "float": "FLOAT" if self.sql_type == "FLOAT" else "DOUBLE",
+        }
+        return wider.get(self.family or "", self.sql_type)
+
+    @property
     def bytes_per_value(self) -> int:
         return 24 if self.family in ("text", None) else _INTEGER_BYTES.get(self.sql_type.removeprefix("U"), 8)
+
+    def successor(self, keys: Any) -> Any:
+        """The next key that the type can hold."""
+        if self.family != "float":
+            return keys + 1
+        kind = np.float32 if self.sql_type == "FLOAT" else np.float64
+        return np.nextafter(np.asarray(keys, kind), kind(np.inf)).astype(float)
 
     def show(self, key: Any) -> str:
         """A key as a person would write it."""
@@ -87,11 +106,21 @@ class Column:
             return self._time_text(key)
         return str(np.float32(key) if self.sql_type == "FLOAT" else key).removesuffix(".0")
 
+    def parse(self, text: str) -> Any:
+        """The key of a value that is written as by `show`, but without quotes."""
+        if self.family == "time":
+            return self._time_key(text)
+        if self.family == "float":
+            return float(np.float32(text) if self.sql_type == "FLOAT" else text)
+        return text if self.family == "text" else int(text == "true" if self.family == "boolean" else text)
+
     def literal(self, key: Any) -> str:
         """A key as SQL that gives exactly that value."""
         if self.family == "text":
             return literal(key)
         text = self.show(key)
+        if self.sql_type == "TIME":  # an untyped literal also compares with the user's own TIME_NS
+            return f"'{text}'"
         if self.family == "time":
             return f"{self.sql_type.replace(' WITH TIME ZONE', 'TZ')} '{text}'"
         if self.sql_type == "FLOAT":
@@ -101,8 +130,19 @@ class Column:
             return f"'{text}'::DOUBLE"
         return text
 
+    @property
+    def _infinity(self) -> int:
+        return 2**31 - 1 if self.sql_type == "DATE" else 2**63 - 1
+
+    def _time_key(self, text: str) -> int:
+        if text.endswith("infinity"):
+            return -self._infinity if text.startswith("-") else self._infinity
+        if self.sql_type == "TIME":
+            text = "1970-01-02" if text == "24:00:00" else f"1970-01-01 {text}"
+        return int(np.array(text.removesuffix("+00"), f"M8[{TIME_UNITS[self.sql_type]}]").astype(np.int64))
+
     def _time_text(self, key: int) -> str:
-        if abs(key) >= (2**31 - 1 if self.sql_type == "DATE" else 2**63 - 1):
+        if abs(key) >= self._infinity:
             return "infinity" if key > 0 else "-infinity"
         day, _, clock = str(np.array(key).astype(f"M8[{TIME_UNITS[self.sql_type]}]")).partition("T")
         clock = clock.rstrip("0").rstrip(".") if "." in clock else clock
@@ -136,7 +176,7 @@ def dense_offsets(keys: Array) -> tuple[Array, Array] | None:
     )
 
 
-def tally(keys: Array) -> tuple[Array, Array]:
+def value_counts(keys: Array) -> tuple[Array, Array]:
     """The distinct keys in order, and how often each occurs."""
     if dense := dense_offsets(keys):
         span, offsets = dense
@@ -146,10 +186,37 @@ def tally(keys: Array) -> tuple[Array, Array]:
     return values + values.dtype.type(0), counts  # adding zero turns -0.0 into 0.0
 
 
-def bin_numbers(keys: Array, borders: Iterable[Any]) -> Array:
-    """How many of at most 255 borders each key has reached."""
+def bin_numbers(keys: Array, borders: Sequence[Any] | Array) -> Array:
+    """How many of the sorted borders each key has reached."""
+    if len(borders) > _COMPARED_BORDERS and np.array_equal(
+        typed := np.array(borders).astype(keys.dtype), borders
+    ):
+        return _looked_up(keys, typed) if len(keys) > _TABLE_CELLS else typed.searchsorted(keys, "right")
     # A few comparisons in vector registers beat a binary search, and take borders beyond the type.
-    numbers = np.zeros(len(keys), np.uint8)
+    numbers = np.zeros(len(keys), np.min_scalar_type(len(borders) + 1))
     for border in borders:
         numbers += (keys >= border).view(np.uint8)
+    return numbers
+
+
+def _looked_up(keys: Array, borders: Array) -> Array:
+    """Cuts the span of most borders into equal cells. Only keys in a cell with a border need a search."""
+    low, high = (float(borders[len(borders) * share // 16]) for share in (2, 14))
+    if not 0 < high - low < np.inf:
+        return borders.searchsorted(keys, "right")
+
+    def cells(values: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return (
+                ((values.astype(float) - low) / (high - low) * _TABLE_CELLS)
+                .clip(-1, _TABLE_CELLS)
+                .astype(np.intp)
+            )
+
+    # The keys below the span are in cell -1, which is the table's last.
+    borders_in = np.bincount(cells(borders) + 1, minlength=_TABLE_CELLS + 2)
+    table = np.roll(np.where(borders_in, -1, borders_in.cumsum()), -1).astype(np.int32)
+    numbers = table.take(cells(keys))
+    unsure = np.flatnonzero(numbers < 0)
+    numbers[unsure] = borders.searchsorted(keys.take(unsure), "right")
     return numbers

@@ -14,6 +14,7 @@ BINNINGS = ("quantile", "width")
 DEFAULT_BINS = 10
 MAX_BINS = 250
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"|--.*")
+_DURATION = re.compile(r"[1-9]\d{0,4} (minute|hour|day|week|month)s?|[1-9]\d? years?")
 _UNSTEADY = re.compile(
     r"\b((random|\w*uuid(v\d)?|now|today|get_current_\w+)\s*\(\s*\)|current_(date|time|timestamp)\b|select\b)",
     re.IGNORECASE,
@@ -56,7 +57,7 @@ class DataOptions:
     positive: object = None
     threshold: float | None = None
     filter: str | None = None
-    id: str | None = None
+    id: str | Sequence[str] | None = None
     features: Sequence[str] | None = None
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
@@ -66,6 +67,8 @@ class DataOptions:
     group: str | Literal[False] | None = None
     correct: str | None = None
     classes: Sequence[object] | None = None
+    time: str | None = None
+    window: str | None = None
     # No option: `respell` fills it from the data, for each text above that is not a column's name.
     expressions: InitVar[Mapping[str, Expression] | None] = None
 
@@ -87,17 +90,24 @@ class DataOptions:
         expect("threshold", self.threshold, self.threshold is None or is_number(self.threshold), "a number")
         expect("filter", self.filter, isinstance(self.filter, str | None), "a SQL condition")
         refuse_unsteady("filter", self.filter or "")
+        if self.window is not None:
+            holds = isinstance(self.window, str) and bool(_DURATION.fullmatch(self.window))
+            expect("window", self.window, holds, "a length of time, such as '28 days' or '12 hours'")
+            if self.time is None:
+                raise OptionError(
+                    f"{option_name('window')} needs {option('time')}, a date or timestamp column."
+                )
         if self.classes is not None:
             listed = list(self.classes) if _is_list(self.classes) else []
             expect("classes", self.classes, len(listed) > 1, "a list of at least two classes")
             self.classes = listed
 
     def _normalize_names(self) -> None:
-        for name in (*ERROR_SOURCES, "id", "group"):
+        for name in (*ERROR_SOURCES, "id", "group", "time"):
             given = getattr(self, name)
             if given is None or (name == "group" and given is False):
                 continue
-            columns = list(given) if name == "prediction" and _is_list(given) else [given]
+            columns = list(given) if name in ("prediction", "id") and _is_list(given) else [given]
             holds = all(isinstance(each, str | numbers.Integral) and each is not True for each in columns)
             shown = given if isinstance(given, bool | list) else type(given)
             expect(name, shown, holds and bool(columns), "a column's name")

@@ -7,10 +7,13 @@ from fractions import Fraction
 
 import numpy as np
 
+from sqlslice.errors import OptionError, option
 from sqlslice.options.checks import expect, is_count, is_number
 
 STRATEGIES = ("P1", "P2", "P3")
 DEFAULT_LEVEL = 3
+# Unless a support is given, a learned slice of so many rows may be listed if it is confirmed.
+SMALL_SLICE_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,15 @@ class SearchOptions:
         holds = support is None or is_count(support) or (is_number(support) and 0 < support < 1)
         expect("min_support", support, holds, "a whole number of rows, or a share between 0 and 1")
         expect("max_level", level, level in (None, "auto") or is_count(level), "at least 1, or None")
-        for name in ("ranges", "distinct", "keep_ties"):
+        if self.learn is None:
+            object.__setattr__(self, "learn", self.ranges)
+        for name in ("ranges", "learn", "distinct", "keep_ties"):
             expect(name, getattr(self, name), isinstance(getattr(self, name), bool), "True or False")
+        if self.learn and not self.ranges:
+            raise OptionError(
+                f"Got {option('learn', True)} with {option('ranges', False)}, but learned predicates are ranges and "
+                "sets. Leave one of them out."
+            )
         for name in ("min_gain", "min_z"):
             value = getattr(self, name)
             expect(name, value, is_number(value) and value >= 0, "a number of at least 0")
@@ -57,6 +67,10 @@ class SearchOptions:
             return int(self.min_support)
         # As a float, 0.07 * 100 would round up to 8.
         return max(math.ceil(Fraction(str(self.min_support)) * rows), 1)
+
+    def least_rows(self, rows: int) -> int:
+        """The fewest rows of a learned slice."""
+        return min(self.support(rows), SMALL_SLICE_ROWS) if self.min_support is None else self.support(rows)
 
     @property
     def depth(self) -> int | None:

@@ -10,11 +10,11 @@ import numpy as np
 
 from sqlslice.errors import OptionError
 from sqlslice.features.columns import TIME_UNITS, Column
-from sqlslice.profiling.histogram import Histogram
+from sqlslice.profiling.quantiles import Histogram
 
 
 def quantile_borders(histogram: Histogram, bins: int) -> list[Any]:
-    buckets, hits = np.unique(np.append(0, histogram.quantile_buckets(bins)), return_counts=True)
+    buckets, hits = np.unique(np.append(0, histogram.buckets_at(histogram.ranks(bins))), return_counts=True)
     # A value that spans several quantiles gets a bin to itself, so zero stands apart from non-zero.
     borders = np.union1d(buckets, buckets[hits > 1] + 1)
     return histogram.low[borders[(borders > 0) & (borders < len(histogram.low))]].tolist()

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from sqlslice.arrays import to_numpy
 from sqlslice.errors import LimitError
-from sqlslice.features.columns import Column, keys_of, tally
+from sqlslice.features.columns import Column, keys_of, value_counts
 from sqlslice.features.feature import Feature
 
 # This many always get a bin, and their codes still fit a byte.
@@ -30,7 +30,7 @@ class Categories:
             tallied = values.drop_null().value_counts()
             keys, counts = tallied.field("values"), to_numpy(tallied.field("counts"))
         else:
-            keys, counts = tally(keys_of(values)[0])
+            keys, counts = value_counts(keys_of(values)[0])
         listed = counts >= (share * len(values) if len(counts) > FEW_CATEGORIES else 0)
         names = [
             keys[place].as_py() if column.family == "text" else keys[place].item()
@@ -41,6 +41,10 @@ class Categories:
             len(values) - int(counts.sum()),
             int(counts[~listed].max(initial=0)),
         )
+
+    @property
+    def are_many(self) -> bool:
+        return bool(self.unlisted) or len(self.counts) > FEW_CATEGORIES
 
     def merge(self, other: "Categories") -> "Categories":
         return Categories(

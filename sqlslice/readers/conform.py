@@ -19,7 +19,7 @@ _FAMILY = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _FAM
 NUMBERS = ("integer", "decimal", "float", "boolean")
 # These cannot be sliced, or not stored in a file that DuckDB 1.4 opens, or would refuse later values.
 _REPLACED = dict.fromkeys(("VARIANT", "GEOMETRY", "ENUM", '"NULL"', "NULL"), "VARCHAR")
-_REPLACED |= {"TIMESTAMPTZ_NS": "TIMESTAMP WITH TIME ZONE"}
+_REPLACED |= {"TIMESTAMPTZ_NS": "TIMESTAMP WITH TIME ZONE", "TIME_NS": "TIME"}
 # A type, which a field's name is not, as a space follows that; or a quoted name, to pass over.
 _TYPE = re.compile(r"""(\w+|"NULL")(?:\((?:'[^']*'|, )+\))?(?=[,)[]|$)|("[^"]*")""")
 

@@ -1,1 +1,1 @@
-"""The level-wise search: scores and bounds, candidates, stored sums, and the two lists."""
+"""The level-wise search over a list of predicates: candidates, cached sums, and the two rankings."""

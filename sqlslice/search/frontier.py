@@ -5,69 +5,70 @@ from functools import cached_property
 
 import numpy as np
 
-from sqlslice.arrays import Array, batches, locate, row_keys, spread
+from sqlslice.arrays import Array, batches, locate, ragged_range, row_keys
 from sqlslice.features.predicates import Predicates
 from sqlslice.search.slices import Slices
 
 _PAIRS_PER_BATCH = 400_000
 
 
-class Siblings:
-    """Sorted slices of one level. Two make a candidate if they differ only in their last predicate's column.
+class PrefixJoin:
+    """Apriori's join of the sorted slices of one level: two with the same prefix make a candidate.
 
-    A family shares all predicates but the last. A run is the part of a family with the same last column.
+    A prefix is all predicates but the last. A group has one prefix and one last column, so its slices
+    pair only with those of the later groups of that prefix.
     """
 
     def __init__(self, slices: Array, predicates: Predicates) -> None:
-        new_family = np.ones(len(slices), bool)
-        new_family[1:] = (slices[1:, :-1] != slices[:-1, :-1]).any(axis=1)
-        new_run = new_family | (np.diff(predicates.feature[slices[:, -1]], prepend=-1) != 0)
-        self._family, self._run = new_family.cumsum() - 1, new_run.cumsum() - 1
-        self.run_starts = np.flatnonzero(new_run)
+        new_prefix = np.ones(len(slices), bool)
+        new_prefix[1:] = (slices[1:, :-1] != slices[:-1, :-1]).any(axis=1)
+        new_group = new_prefix | (np.diff(predicates.feature[slices[:, -1]], prepend=-1) != 0)
+        self._prefix, self._group = new_prefix.cumsum() - 1, new_group.cumsum() - 1
+        self.group_starts = np.flatnonzero(new_group)
 
     @cached_property
-    def run_lengths(self) -> Array:
-        return np.bincount(self._run)
+    def group_sizes(self) -> Array:
+        return np.bincount(self._group)
 
     @cached_property
-    def later_runs(self) -> Array:
-        """For each run, how many follow it in its family."""
-        family = self._family[self.run_starts]
-        return np.bincount(family).cumsum()[family] - np.arange(len(family)) - 1
+    def later_groups(self) -> Array:
+        """For each group, how many follow it in its prefix."""
+        prefix = self._prefix[self.group_starts]
+        return np.bincount(prefix).cumsum()[prefix] - np.arange(len(prefix)) - 1
 
     def pairs(self, among: Array | slice = slice(None)) -> int:
-        in_family, in_run = np.bincount(self._family[among]), np.bincount(self._run[among])
-        return int(in_family @ in_family - in_run @ in_run) // 2
+        in_prefix, in_group = np.bincount(self._prefix[among]), np.bincount(self._group[among])
+        return int(in_prefix @ in_prefix - in_group @ in_group) // 2
 
-    def run_pairs(self, runs: slice = slice(0, None)) -> tuple[Array, Array]:
-        left, step = spread(self.later_runs[runs])
-        return left + runs.start, left + runs.start + step + 1
+    def group_pairs(self, groups: slice = slice(0, None)) -> tuple[Array, Array]:
+        left, step = ragged_range(self.later_groups[groups])
+        return left + groups.start, left + groups.start + step + 1
 
-    def numbered_run_pairs(self, numbers: Array) -> tuple[Array, Array]:
-        """Some of the pairs of runs, by their places among all."""
-        ends = self.later_runs.cumsum()
+    def numbered_group_pairs(self, numbers: Array) -> tuple[Array, Array]:
+        """Some of the pairs of groups, by their places among all."""
+        ends = self.later_groups.cumsum()
         left = ends.searchsorted(numbers, "right")
-        return left, left + 1 + numbers - (ends - self.later_runs)[left]
+        return left, left + 1 + numbers - (ends - self.later_groups)[left]
 
 
 class Frontier:
     def __init__(self, slices: Slices, predicates: Predicates) -> None:
         """`slices` are in order."""
         self.slices, self._predicates = slices, predicates
-        self.siblings = Siblings(slices.predicates, predicates)
+        self.join = PrefixJoin(slices.predicates, predicates)
         self._keys = row_keys(slices.predicates, len(predicates))
 
     def column_sets(self, left: Array, right: Array) -> Array:
-        """The features of the candidates that pairs of runs make."""
-        features = self._predicates.feature[self.slices.predicates[self.siblings.run_starts]]
+        """The features of the candidates that pairs of groups make."""
+        features = self._predicates.feature[self.slices.predicates[self.join.group_starts]]
         return np.hstack([features[left], features[right, -1:]])
 
     def candidates(self, left: Array, right: Array) -> Iterator[tuple[Array, Array]]:
-        """The candidates from pairs of runs whose parents are all here, with the places of those parents."""
-        starts, lengths = self.siblings.run_starts, self.siblings.run_lengths
+        """The candidates from pairs of groups whose parents are all here, with the places of those parents."""
+        starts, lengths = self.join.group_starts, self.join.group_sizes
         for batch in batches(lengths[left] * lengths[right], _PAIRS_PER_BATCH):
             widths = lengths[right[batch]]
-            pair, step = spread(lengths[left[batch]] * widths)
+            pair, step = ragged_range(lengths[left[batch]] * widths)
             down, across = np.divmod(step, widths[pair])
             yield self._with_all_parents(
                 starts[left[batch]][pair] + down, starts[right[batch]][pair] + across

@@ -6,56 +6,56 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sqlslice.arrays import Array, row_keys, tuples
+from sqlslice.arrays import Array, groups, unique_rows
 from sqlslice.backends.binned import Slice
-from sqlslice.backends.scale import no_sums
 from sqlslice.features.predicates import NONE, Predicates
+from sqlslice.measures.summands import Summands
+from sqlslice.measures.sums import Sums
 
 
 @dataclass(frozen=True)
 class Slices:
     predicates: Array  # a row per slice: its predicates in order, then NONE
-    sums: Array  # a column per slice
+    sums: Sums
 
     @classmethod
-    def none(cls, level: int = 0) -> "Slices":
-        return cls(np.empty((0, level), np.int32), no_sums(0))
+    def none(cls, summands: Summands, level: int = 0) -> "Slices":
+        return cls(np.empty((0, level), np.int32), summands.no_sums(0))
 
     @classmethod
     def join(cls, parts: Sequence["Slices"]) -> "Slices":
         if len(parts) == 1:
             return parts[0]
-        return cls(
-            stack([part.predicates for part in parts]),
-            np.hstack([no_sums(0), *(part.sums for part in parts)]),
-        )
+        return cls(stack([part.predicates for part in parts]), Sums.join([part.sums for part in parts]))
 
     def __len__(self) -> int:
         return len(self.predicates)
 
     def __getitem__(self, chosen: Any) -> "Slices":
         if isinstance(chosen, slice):
-            return Slices(self.predicates[chosen], self.sums[:, chosen])
+            return Slices(self.predicates[chosen], self.sums[chosen])
         places = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
-        return Slices(self.predicates.take(places, axis=0), self.sums.take(places, axis=1))
+        return Slices(self.predicates.take(places, axis=0), self.sums[places])
 
 
 class ColumnSets(NamedTuple):
     """Slices of one level, grouped by their features."""
 
-    features: list[tuple[int, ...]]
-    codes: list[tuple[int, ...]]  # how many a cube must tell apart along each feature
-    counts: Array
-    order: Array  # the slices' places, set by set
+    features: Array  # a row for each set, in order
+    cells: Array  # how many a cube needs along each of those features
+    set_of: Array  # for each slice
 
     @classmethod
     def of(cls, slices: Array, predicates: Predicates) -> "ColumnSets":
-        features = predicates.feature[slices]
-        keys = row_keys(features, len(predicates.features))
-        order = keys.argsort()
-        starts = np.flatnonzero(np.append(True, keys[order[1:]] != keys[order[:-1]]))
-        codes = np.maximum.reduceat(predicates.codes_needed[slices[order]], starts)
-        return cls(tuples(features[order[starts]]), tuples(codes), np.diff(starts, append=len(slices)), order)
+        features, set_of = unique_rows(predicates.feature[slices], int(predicates.feature[-1]) + 1)
+        cells = np.zeros(features.shape, np.intp)
+        for needed, column in zip(cells.T, slices.T, strict=True):
+            np.maximum.at(needed, set_of, predicates.cells_needed[column])
+        return cls(features, cells, set_of)
+
+    def places(self) -> list[Array]:
+        """Those of the slices in each set."""
+        return groups(self.set_of, len(self.features))
 
 
 def stack(parts: Sequence[Array], least_level: int = 0) -> Array:

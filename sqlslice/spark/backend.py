@@ -1,4 +1,4 @@
-"""Rows in Spark. Each question goes to every partition, and one merged answer comes back."""
+"""Rows in Spark. Each aggregate runs on every partition, and one merged result comes back."""
 
 import itertools
 import math
@@ -11,16 +11,18 @@ from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
-from sqlslice.backends.backend import Backend, BinnedAggregate, ColumnAggregate, Partial
+from sqlslice.backends.backend import Backend, ColumnAggregate, Partial
 from sqlslice.backends.binned import Encoder
 from sqlslice.backends.context import ExecutionContext
 from sqlslice.backends.duckdb import DuckDBBackend, rows_per_chunk
+from sqlslice.backends.plans import plan_for
+from sqlslice.backends.requests import Request
 from sqlslice.errors import DatabaseError, SqlsliceError
 from sqlslice.execution.templates import identifier
 from sqlslice.spark import tasks
 from sqlslice.spark.session import Frame, functions, is_stopped, translated
 
-# No task merges more answers than this.
+# No task merges more partials than this.
 _FAN_IN = 16
 # Fewer rows than this do not pay for a task of their own.
 ROWS_PER_TASK = 50_000
@@ -29,15 +31,15 @@ _CHUNKS_PER_TASK = 16
 
 
 def ask(
-    frame: Frame, answers: Callable[[tasks.Batches], Iterator[Any]], merge: tasks.Merge, parts: int
+    frame: Frame, partials: Callable[[tasks.Batches], Iterator[Any]], merge: tasks.Merge, parts: int
 ) -> list[Any]:
-    """The merged answer of about so many partitions, in a list that is empty if none of them answered."""
+    """The merged result of about so many partitions, in a list that is empty if none of them gave one."""
     sql = functions()
-    parcels = frame.mapInArrow(partial(tasks.answer_partition, answers, merge), tasks.PARCELS)
+    parcels = frame.mapInArrow(partial(tasks.run_partition, partials, merge), tasks.PARCELS)
     while parts > 1:
         parts = math.ceil(parts / _FAN_IN)
         group = (sql.col("part") / _FAN_IN).cast("int") if parts > 1 else sql.lit(0)
-        # Answers merge in the order of their rows, so the first bad row is the same one in every run.
+        # Partial results merge in the order of their rows, so the first bad row is the same one in every run.
         parcels = parcels.repartition(parts, group).sortWithinPartitions("part").withColumn("part", group)
         parcels = parcels.mapInArrow(partial(tasks.merge_groups, merge), tasks.PARCELS)
     found = tasks.merged((pickle.loads(row.parcel) for row in parcels.collect()), merge)
@@ -83,27 +85,28 @@ class SparkBackend:
                 self._attach()
         return self._count or 0
 
-    def aggregate_columns(self, survey: ColumnAggregate[Partial]) -> Partial:
+    def aggregate_columns(self, aggregate: ColumnAggregate[Partial]) -> Partial:
         if not len(self):
-            return self._no_rows.aggregate_columns(survey)
+            return self._no_rows.aggregate_columns(aggregate)
         with translated("read the rows"):
             self._attach()
-            frame, scan = self._reading(self._frame, survey.columns)
+            frame, scan = self._reading(self._frame, aggregate.columns)
             first_rows = dict(
                 zip(self._sizes, itertools.accumulate(self._sizes.values(), initial=0), strict=False)
             )
-            answers = partial(tasks.answer_survey, scan, survey, first_rows)
-            return ask(frame, answers, survey.merge, max(self._sizes) + 1)[0]
+            partials = partial(tasks.run_column_aggregate, scan, aggregate, first_rows)
+            return ask(frame, partials, aggregate.merge, max(self._sizes) + 1)[0]
 
-    def aggregate(self, encoder: Encoder, question: BinnedAggregate[Partial]) -> Partial:
+    def run(self, encoder: Encoder, request: Request) -> Any:
         if not len(self):
-            return self._no_rows.aggregate(encoder, question)
+            return self._no_rows.run(encoder, request)
         with translated("evaluate slices"):
             self._attach()
             if encoder is not self._encoder:
                 self._encode(encoder)
-            answers = partial(tasks.answer_question, question)
-            return ask(self._binned, answers, question.merge, self._binned_parts)[0]
+            plan = plan_for(request)
+            partials = partial(tasks.run_plan, plan)
+            return ask(self._binned, partials, plan.merge, self._binned_parts)[0]
 
     @cached_property
     def _no_rows(self) -> Backend:

@@ -60,7 +60,10 @@ class SparkEngine:
         return relation
 
     def fetch(self, step: str, /, **values: object) -> list[tuple[Any, ...]]:
-        return [tuple(row) for row in self._query(step, values).collect()]
+        # Through Arrow, zoned times keep their zone.
+        return list(
+            zip(*(column.to_pylist() for column in self._query(step, values).toArrow().columns), strict=True)
+        )
 
     def backend(self, relation: str, condition: str | None, count: int | None) -> Backend:
         frame = self.frame(relation)

@@ -15,6 +15,7 @@ from sqlslice.execution.templates import identifier
 from sqlslice.readers import Extract, ReadOptions, open_data
 from sqlslice.spark import tasks
 from sqlslice.spark.backend import ask, scan_of
+from sqlslice.spark.reading import with_integers
 from sqlslice.spark.session import Frame, Spark, functions, translated
 from sqlslice.storage.inputs import is_spark, projected
 
@@ -95,7 +96,7 @@ def _by_position(data: Frame) -> Frame:
         raise DataError(
             "The Spark DataFrame is a stream; expected a fixed set of rows. Pass each batch to update."
         )
-    frame = data.toDF(*(f"c{place}" for place in range(len(data.columns))))
+    frame = with_integers(data.toDF(*(f"c{place}" for place in range(len(data.columns)))))
     as_text = [field.name for field in frame.schema if type(field.dataType).__name__ in _AS_TEXT]
     return frame.withColumns({name: frame[name].cast("string") for name in as_text}) if as_text else frame
 

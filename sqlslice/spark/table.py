@@ -27,6 +27,7 @@ from sqlslice.tasks.setup import RowsWhere
 
 class SparkTable(Table[SparkEngine]):
     opener = staticmethod(open_any)
+    logs = ("row_deltas",)
 
     def __init__(
         self, session: Session, context: ExecutionContext, storage: Storage, place: Place | None = None
@@ -67,9 +68,9 @@ class SparkTable(Table[SparkEngine]):
         dataset.location = self._materialized
         self._session.run("spark/create_views", id_type=id_type(key_of(dataset.options), dataset.types))
 
-    def rows(self, dataset: Dataset, count: int | None = None) -> Backend:
+    def rows_where(self, dataset: Dataset, condition: str | None, count: int | None = None) -> Backend:
         location = cast(Location, dataset.location)
-        return self._rows_where(location, dataset.types, key_of(dataset.options), dataset.condition, count)
+        return self._rows_where(location, dataset.types, key_of(dataset.options), condition, count)
 
     def erase_deleted(self, dataset: Dataset) -> None:
         segments = self._segments_to_change(dataset)
@@ -78,7 +79,7 @@ class SparkTable(Table[SparkEngine]):
         with translated("rewrite the rows"):
             rewritten = segments.write([segments.live_rows(listed)], next_step(listed))
         dataset.location = segments.location | {"segments": rewritten}
-        self._session.run("changes/trim_log", tables=["row_deltas"])
+        super().erase_deleted(dataset)
 
     def _engine(self, dataset: Dataset, change: Change, stack: ExitStack) -> SparkEngine:
         stack.enter_context(translated("change the rows"))
@@ -160,7 +161,7 @@ class SparkTable(Table[SparkEngine]):
 
 def _as_given(change: Change, part: str) -> Extract | None:
     """The part's data, if it holds all the rows that are inserted, or all that are deleted, and no others."""
-    exact = "upsert" not in change.parts and not (part == "delete" and change.delete_where)
+    exact = not ("upsert" in change.parts or change.expires or (part == "delete" and change.delete_where))
     return change.parts.get(part) if exact else None
 
 

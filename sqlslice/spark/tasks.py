@@ -1,4 +1,4 @@
-"""What runs on executors: chunks of a partition go through an in-process DuckDB, and answers are merged."""
+"""What runs on executors: chunks of a partition go through an in-process DuckDB, and results are merged."""
 
 import gc
 import itertools
@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from sqlslice.backends.backend import BinnedAggregate, ColumnAggregate
+from sqlslice.backends.backend import ColumnAggregate, Plan
 from sqlslice.backends.binned import Encoder
 from sqlslice.backends.context import ExecutionContext
 from sqlslice.backends.duckdb import in_chunks, select_columns
@@ -57,19 +57,19 @@ def count_rows(scan: Scan, batches: Batches) -> Iterator[dict[int, int]]:
     yield {_partition(): sum(map(len, scan.select(batches, ["true"])))}
 
 
-def answer_survey(
-    scan: Scan, survey: ColumnAggregate[Any], first_rows: dict[int, int], batches: Batches
+def run_column_aggregate(
+    scan: Scan, aggregate: ColumnAggregate[Any], first_rows: dict[int, int], batches: Batches
 ) -> Iterator[Any]:
     first_row = first_rows.get(_partition(), 0)
-    for chunk in scan.select(batches, survey.columns):
-        yield survey.partial(chunk, first_row, 1)
+    for chunk in scan.select(batches, aggregate.columns):
+        yield aggregate.partial(chunk, first_row, 1)
         first_row += len(chunk)
 
 
-def answer_question(question: BinnedAggregate[Any], batches: Batches) -> Iterator[Any]:
+def run_plan(plan: Plan[Any], batches: Batches) -> Iterator[Any]:
     context = worker_context()
     for _, chunk in _unpacked(batches):
-        yield chunk if isinstance(chunk, SqlsliceError) else question.partial(chunk, context)
+        yield chunk if isinstance(chunk, SqlsliceError) else plan.partial(chunk, context)
         context.forget()
 
 
@@ -80,26 +80,26 @@ def bin_rows(scan: Scan, encoder: Encoder, token: str, batches: Batches) -> Batc
         yield _parcel(_partition(), chunk)
 
 
-def answer_partition(answers: Callable[[Batches], Iterator[Any]], merge: Merge, batches: Batches) -> Batches:
-    for answer in merged(_until_failure(answers(batches), batches), merge):
-        yield _parcel(_partition(), answer)
+def run_partition(results: Callable[[Batches], Iterator[Any]], merge: Merge, batches: Batches) -> Batches:
+    for result in merged(_until_failure(results(batches), batches), merge):
+        yield _parcel(_partition(), result)
 
 
 def merge_groups(merge: Merge, batches: Batches) -> Batches:
-    """One answer for each run of parcels with the same number."""
+    """One result for each run of parcels with the same number."""
     for part, parcels in itertools.groupby(_unpacked(batches), lambda parcel: parcel[0]):
-        for answer in merged((answer for _, answer in parcels), merge):
-            yield _parcel(part, answer)
+        for result in merged((result for _, result in parcels), merge):
+            yield _parcel(part, result)
 
 
-def merged(answers: Iterable[Any], merge: Merge) -> list[Any]:
-    """A list of the one merged answer, which is the first error if there is any; empty without answers."""
+def merged(results: Iterable[Any], merge: Merge) -> list[Any]:
+    """A list of the one merged result, which is the first error if there is any; empty without results."""
 
     def merge_unless_failed(first: Any, second: Any) -> Any:
-        errors = [answer for answer in (first, second) if isinstance(answer, SqlsliceError)]
+        errors = [result for result in (first, second) if isinstance(result, SqlsliceError)]
         return errors[0] if errors else merge(first, second)
 
-    rest = iter(answers)
+    rest = iter(results)
     return [reduce(merge_unless_failed, rest, first) for first in itertools.islice(rest, 1)]
 
 

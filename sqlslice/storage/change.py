@@ -27,12 +27,13 @@ class Change:
     scores: list[str] = field(default_factory=list)  # the columns that "errors" overwrites
     delete_where: str | None = None
     ids_where: str | None = None  # the same condition, if it reads only the id
+    expires: bool = False  # whether rows that have left the window go too
     notes: list[str] = field(default_factory=list)
 
     @property
     def is_plain(self) -> bool:
         """Whether the rows that are removed and added are just those that were given."""
-        return set(self.parts) <= {"delete", "insert"} and not self.delete_where
+        return set(self.parts) <= {"delete", "insert"} and not (self.delete_where or self.expires)
 
 
 @contextmanager
@@ -45,7 +46,7 @@ def open_change(
     opener: Opener,
 ) -> Iterator[Change]:
     """`given` maps the names of parts to the user's data, or to None."""
-    types, key, change = dataset.types, key_of(dataset.options), Change()
+    types, key, change = dataset.types, key_of(dataset.options), Change(expires=bool(dataset.options.window))
     given = {part: data for part, data in given.items() if data is not None}
     if not key and (keyed := [part for part in given if part != "insert"]):
         raise OptionError(
@@ -99,10 +100,16 @@ def _require(names: Sequence[str], extract: Extract, purpose: str) -> None:
 
 
 def _needed_columns(dataset: Dataset) -> list[str]:
-    """A column that nothing reads may be missing from later rows. Any may be read by a filter."""
-    if dataset.options.filter:
-        return list(dataset.types)
-    return list(dict.fromkeys([*dataset.options.roles, *dataset.feature_types]))
+    """A column that nothing reads may be missing from later rows. So may a label that can come later.
+
+    Any column may be read by a filter.
+    """
+    options = dataset.options
+    read = (
+        dataset.types if options.filter else [*options.roles, *options.texts("time"), *dataset.feature_types]
+    )
+    awaited = set(options.sources("label")) - set(options.model_outputs) if options.time else ()
+    return [name for name in dict.fromkeys(read) if name not in awaited]
 
 
 def _checked_condition(session: Session, condition: object, types: Mapping[str, str]) -> str:
@@ -142,6 +149,7 @@ def _ids_as_data(ids: Any, key: list[str]) -> object:
             [pl.Series(name, values).alias(name) for name, values in zip(key, columns, strict=True)]
         )
     except (TypeError, ValueError, OverflowError) as error:
-        raise DataError(
-            f"delete mixes kinds of values; expected ids like those in {', '.join(map(repr, key))}."
-        ) from error
+        expected = (
+            f"ids like those in {key[0]!r}" if len(key) == 1 else f"a tuple of {', '.join(key)} for each"
+        )
+        raise DataError(f"delete holds other kinds of values than ids; expected {expected}.") from error

@@ -1,23 +1,31 @@
-"""What sqlslice knows about a table: how errors are computed, its features, and the stored sums."""
+"""What sqlslice knows about a table: how errors are computed, its features, and the cached sums."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
+import polars as pl
+
 from sqlslice import progress
-from sqlslice.backends.backend import Backend
+from sqlslice.backends.backend import Backend, Run
 from sqlslice.backends.binned import Encoder
-from sqlslice.backends.census import Census, Totals
-from sqlslice.backends.scale import Scale
+from sqlslice.backends.requests import Totals, TotalsRequest
+from sqlslice.backends.totals import magnitudes
 from sqlslice.features.feature import Feature
+from sqlslice.features.fixed_bins import fixed_predicates
 from sqlslice.features.predicates import Predicates
+from sqlslice.features.wording import word_table
+from sqlslice.learning.histograms import SliceHistograms
+from sqlslice.learning.learner import Learned
 from sqlslice.measures.losses import Loss
+from sqlslice.measures.measure import Measure
+from sqlslice.measures.summands import Summands
 from sqlslice.options import DataOptions, SearchOptions
 from sqlslice.profiling.fit import add_categories, fit_features
 from sqlslice.readers import ReadOptions
-from sqlslice.search.evaluator import Ask
-from sqlslice.search.lattice import WHOLE_TABLE, Lattice
+from sqlslice.search.cache import WHOLE_TABLE, SliceCache
 from sqlslice.tasks.error_totals import ErrorTotals
 from sqlslice.tasks.setup import RowsWhere, all_of, check_errors, set_up
 
@@ -32,12 +40,27 @@ class Dataset:
     loss: Loss
     features: list[Feature]
     notes: list[str]  # what was inferred or left out at load
-    leftovers: list[str]  # features that nearly determine the prediction
     reading: ReadOptions = field(default_factory=ReadOptions)  # settles what later files leave ambiguous
     last_search: SearchOptions = field(default_factory=SearchOptions)
     location: dict[str, Any] | None = None  # where the rows are, if not in the database
     load_id: int = 0
-    lattice: Lattice = field(init=False)
+    ready_to_learn: bool = False  # the features have narrow bins, which were fitted to the current rows
+    doubtful: bool = False  # the stored sums have yet to be compared with the rows
+    consistent: bool = True  # false if that showed them to disagree
+    empty_notes: list[str] | None = None  # why the rows may give an empty list, once that was asked
+    cache: SliceCache = field(init=False)
+    learned: Learned | None = None  # None while the cache's predicates are those of the fixed bins
+    histograms: SliceHistograms | None = None
+    worded: tuple[Predicates, pl.DataFrame] | None = None
+    recorded_predicates: pl.DataFrame | None = None  # of the last run, if this process recorded it
+
+    @property
+    def rows(self) -> int:
+        return self.cache.table.rows
+
+    @property
+    def measure(self) -> Measure:
+        return Measure(self.loss.sql)
 
     @property
     def condition(self) -> str | None:
@@ -45,38 +68,67 @@ class Dataset:
         return all_of(self.options.filter, self.loss.condition)
 
     @property
+    def feature_columns(self) -> dict[str, str]:
+        """For each feature that slices may use, the column of the data that it reads."""
+        return {feature.name: feature.column.source for feature in self.features if feature.use != "grouping"}
+
+    @property
     def feature_types(self) -> dict[str, str]:
-        """The types of the data's columns that the features read."""
-        return {feature.column.source: self.types[feature.column.source] for feature in self.features}
+        return {column: self.types[column] for column in self.feature_columns.values()}
 
     @cached_property
     def encoder(self) -> Encoder:
-        return Encoder(self.features, self.loss.sql)
+        """A new one marks that the bins have changed."""
+        return Encoder(self.features, list(dict.fromkeys(self.measure.expressions.values())))
 
-    def start_afresh(self, rows: Backend, errors: ErrorTotals, counted: bool = False) -> None:
-        """Replace the lattice by an empty one. With `counted`, features that have counts keep them."""
+    def words(self) -> pl.DataFrame:
+        """The `feature`, `description` and `where` of each of the cache's predicates."""
+        if self.worded is None or self.worded[0] is not self.cache.predicates:
+            self.worded = self.cache.predicates, word_table(self.features, self.cache.predicates.listed)
+        return self.worded[1]
+
+    def runner(self, rows: Backend) -> Run:
+        return partial(rows.run, self.encoder)
+
+    def start_afresh(self, rows: Backend, counted: bool = False) -> None:
+        """Count rows whose errors were checked, and empty the cache. With `counted`, features keep their counts."""
         self._bins_changed()
-        scale = Scale.fit(errors.rows, errors.total, errors.square_total)
-        totals = self._recount(
-            rows, scale, [feature for feature in self.features if not (counted and feature.counts)]
+        summands = Summands.fit(self.measure, len(rows), magnitudes(rows, self.encoder.expressions))
+        uncounted = [feature for feature in self.features if not (counted and len(feature.counts))]
+        table = self._recount(rows, summands, uncounted).table
+        self.cache = SliceCache(
+            self.features, fixed_predicates(self.features), table, max_errors={WHOLE_TABLE: table.max_error}
         )
-        self.lattice = Lattice(
-            Predicates(self.features),
-            scale,
-            totals.sums,
-            totals.spread,
-            totals.peak,
-            {WHOLE_TABLE: totals.peak},
-        )
+        self.learned = self.histograms = self.empty_notes = None
+        self.doubtful, self.consistent = False, True
         for feature in self.features:
             if feature.kind == "range" and not (feature.given or feature.fitted_shares):
                 feature.fitted_shares = feature.outer_shares
 
+    def use_predicates(self, predicates: Predicates, learned: Learned | None) -> None:
+        self.cache, self.learned, self.histograms = self.cache.emptied(predicates), learned, None
+
+    def forget_sums(self) -> None:
+        """The next search then starts as the first did."""
+        self.use_predicates(fixed_predicates(self.features) if self.learned else self.cache.predicates, None)
+
     def refit(self, rows: Backend) -> None:
-        """Fit all bins again, apart from those whose borders the user gave."""
-        columns = [feature.column for feature in self.features if not feature.given]
-        fitted = iter(fit_features(columns, replace(self.options, borders={}), rows))
-        self.features = [feature if feature.given else next(fitted) for feature in self.features]
+        """Fit all bins again, apart from those whose borders the user gave, and start afresh."""
+        progress.report("Fitting bins")
+        own = [feature for feature in self.features if feature.use in ("any", "fixed")]
+        borders = {
+            feature.name: list(map(feature.column.show, feature.points))
+            if feature.column.family == "time"
+            else feature.points
+            for feature in own
+            if feature.given
+        }
+        options = replace(self.options, borders=borders)
+        self.features = fit_features(
+            [feature.column for feature in own], options, self.types, rows, learning=True
+        )
+        self.ready_to_learn = True
+        self.start_afresh(rows, counted=True)
 
     def admit_categories(self, features: list[Feature], rows: Backend, least_rows: float) -> None:
         """Give bins to values of these features that lack one. The counts of their codes are then stale."""
@@ -84,31 +136,28 @@ class Dataset:
         add_categories(features, rows, least_rows)
         if bins != [feature.bins for feature in features]:
             self._bins_changed()
-            self.lattice.renumber(Predicates(self.features))
+            if not self.learned:
+                self.cache.renumber(fixed_predicates(self.features))
+                self.histograms = None
             for feature in features:
-                feature.counts += [0] * (feature.other + 1 - len(feature.counts))
+                feature.counts = np.pad(feature.counts, (0, feature.codes - len(feature.counts)))
 
     def recount_categories(self, features: list[Feature], rows: Backend, least_rows: float) -> None:
         self.admit_categories(features, rows, least_rows)
-        self._recount(rows, self.lattice.scale, features)
+        self._recount(rows, self.cache.summands, features)
 
-    def asking(self, rows: Backend) -> Ask:
-        return partial(rows.aggregate, self.encoder)
-
-    def census(self, rows: Backend, scale: Scale, features: list[Feature]) -> Totals:
+    def totals(self, rows: Backend, summands: Summands, features: list[Feature]) -> Totals:
         names = {feature.name for feature in features}
-        codes = {
-            place: feature.other + 1 for place, feature in enumerate(self.features) if feature.name in names
-        }
-        return rows.aggregate(self.encoder, Census(scale, codes, 0 if self.location else RECENT_ROWS))
+        codes = {place: feature.codes for place, feature in enumerate(self.features) if feature.name in names}
+        return rows.run(self.encoder, TotalsRequest(summands, codes, 0 if self.location else RECENT_ROWS))
 
     def check_errors(self, rows: Backend, whole_table: bool) -> ErrorTotals:
         return check_errors(self.options, self.types, self.loss, rows, whole_table)
 
-    def _recount(self, rows: Backend, scale: Scale, features: list[Feature]) -> Totals:
-        totals = self.census(rows, scale, features)
+    def _recount(self, rows: Backend, summands: Summands, features: list[Feature]) -> Totals:
+        totals = self.totals(rows, summands, features)
         for place, counts in totals.counts.items():
-            self.features[place].counts = counts.tolist()
+            self.features[place].counts = counts
         return totals
 
     def _bins_changed(self) -> None:
@@ -116,13 +165,13 @@ class Dataset:
 
 
 def fit_dataset(
-    options: DataOptions, types: Mapping[str, str], rows_where: RowsWhere
+    options: DataOptions, types: Mapping[str, str], rows_where: RowsWhere, learning: bool = True
 ) -> tuple[Dataset, Backend]:
     """Check the rows that count, and fit bins to them."""
     setup = set_up(options, types, rows_where)
     progress.report("Fitting bins")
-    features = fit_features(setup.columns, setup.options, setup.rows, setup.notes.append)
-    dataset = Dataset(setup.options, dict(types), setup.loss, features, setup.notes, setup.leftovers)
+    features = fit_features(setup.columns, setup.options, types, setup.rows, learning, setup.notes.append)
+    dataset = Dataset(setup.options, dict(types), setup.loss, features, setup.notes, ready_to_learn=learning)
     progress.report("Binning rows")
-    dataset.start_afresh(setup.rows, setup.errors, counted=True)
+    dataset.start_afresh(setup.rows, counted=True)
     return dataset, setup.rows

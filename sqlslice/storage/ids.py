@@ -50,12 +50,15 @@ def check_ids(
     what: str,
     known: KnownIds | None = None,
     refused: str | None = None,
-) -> int:
-    """Count rows whose ids must be present and unique. `refused` also bars "unknown" or "taken" ones."""
+) -> tuple[int, int]:
+    """Count the rows, and those with a known id.
+
+    Ids must be present and unique. `refused` also bars "unknown" or "taken" ones.
+    """
     terms = {"given": given, "key": list(map(engine.column, key)), **(known or KnownIds())._asdict()}
     [(rows, distinct, found)] = engine.fetch("changes/count_ids", **terms)
     if distinct == rows and not {"unknown": rows - found, "taken": found, None: 0}[refused]:
-        return rows
+        return rows, found
     problems = engine.fetch("changes/check_ids", **terms)
     problem, count, first = min(
         row for row in problems if row[0] and row[0] in ("missing", "repeated", refused)

@@ -63,6 +63,7 @@ class LocalEngine:
 
 class LocalTable(Table[LocalEngine]):
     opener = staticmethod(open_local)
+    logs = ("row_deltas", "error_deltas")
 
     def __init__(self, session: Session, context: ExecutionContext, relation: str | None = None) -> None:
         self._session, self._context = session, context
@@ -93,11 +94,8 @@ class LocalTable(Table[LocalEngine]):
             row_type=struct_type(dataset.types),
         )
 
-    def rows(self, dataset: Dataset, count: int | None = None) -> Backend:
-        return self._engine_for(dataset.types, ExitStack()).backend(self._table, dataset.condition, count)
-
-    def erase_deleted(self, dataset: Dataset) -> None:
-        self._session.run("changes/trim_log", tables=["row_deltas", "error_deltas"])
+    def rows_where(self, dataset: Dataset, condition: str | None, count: int | None = None) -> Backend:
+        return self._engine_for(dataset.types, ExitStack()).backend(self._table, condition, count)
 
     def _engine(self, dataset: Dataset, change: Change, stack: ExitStack) -> LocalEngine:
         return self._engine_for(dataset.types, stack)
@@ -132,7 +130,7 @@ def _check_first_ids(engine: LocalEngine, relation: str, key: Sequence[str]) -> 
     if not key:
         return 0
     [(ascending,)] = engine.fetch("changes/ids_ascend", relation=relation, key=[*map(identifier, key)])
-    return 0 if ascending else check_ids(engine, relation, key, "rows")
+    return 0 if ascending else check_ids(engine, relation, key, "rows")[0]
 
 
 def _depends_on_zone(dataset: Dataset) -> bool:

@@ -7,13 +7,13 @@ import numpy as np
 
 from sqlslice import progress
 from sqlslice.backends.backend import Backend
-from sqlslice.backends.census import Totals
-from sqlslice.backends.scale import ERROR
+from sqlslice.backends.requests import Totals
+from sqlslice.backends.totals import magnitudes
+from sqlslice.errors import DataError
 from sqlslice.profiling.categories import FEW_CATEGORIES
 from sqlslice.profiling.fit import least_category_rows
 from sqlslice.search.delta import apply_delta
 from sqlslice.storage.dataset import Dataset
-from sqlslice.tasks.error_totals import ErrorTotals
 
 # Past this share of the rows, updating every stored sum costs more than searching again.
 _RESCAN_SHARE = 0.3
@@ -40,58 +40,66 @@ def is_small(counts: ChangeCounts, rows: int) -> bool:
     return counts.inserted + counts.deleted + 2 * counts.rescored <= max(rows * _RESCAN_SHARE, _ALWAYS_SMALL)
 
 
-def refresh(dataset: Dataset, delta: Delta, rows: Backend) -> list[str]:
-    """`rows` are those after the change. Returns notes for the user."""
-    progress.report("Updating stored sums")
-    errors = None
-    if not (delta.small and _apply(dataset, delta)):
-        errors = dataset.check_errors(rows, whole_table=delta.counts.rescored > 0)
-        _recount(
-            dataset, rows, errors, same_values=not delta.small and not _changes_values(dataset, delta.counts)
+def verify(dataset: Dataset, rows: Backend) -> None:
+    """Compare sums that may be wrong with the rows. If they disagree, the next search starts afresh."""
+    dataset.doubtful = dataset.consistent = False
+    try:
+        dataset.check_errors(rows, whole_table=False)
+    except DataError:
+        return
+    table = dataset.cache.table
+    if table.summands.has_room(magnitudes(rows, dataset.encoder.expressions)):
+        found = dataset.totals(rows, table.summands, dataset.features)
+        same_counts = all(
+            np.array_equal(found.counts[place], each.counts) for place, each in enumerate(dataset.features)
         )
-    outgrown = [feature.name for feature in dataset.features if not feature.fits]
-    if not outgrown:
-        return []
-    dataset.refit(rows)
-    dataset.start_afresh(rows, errors or dataset.check_errors(rows, whole_table=False), counted=True)
-    return [
-        f"The rows have outgrown the bins of {', '.join(map(repr, outgrown))}, so the borders were fitted "
-        "again and the search started afresh."
-    ]
+        dataset.consistent = same_counts and np.array_equal(found.table.sums.array, table.sums.array)
+
+
+def refresh(dataset: Dataset, delta: Delta, rows: Backend) -> None:
+    """`rows` are those after the change."""
+    if not dataset.consistent or not any(delta.counts):
+        return
+    progress.report("Updating stored sums")
+    same_values = not _changes_values(dataset, delta.counts)
+    dataset.ready_to_learn &= same_values
+    if 100 * sum(delta.counts) > dataset.rows:
+        dataset.empty_notes = None
+    if delta.small and _apply(dataset, delta):
+        return
+    dataset.check_errors(rows, whole_table=delta.counts.rescored > 0)
+    if dataset.last_search.learn and not same_values:
+        dataset.refit(rows)
+        return
+    dataset.start_afresh(rows, counted=same_values and not delta.small)
+    incomplete = [each for each in dataset.features if each.kind == "category" and not each.lists_all_values]
+    if incomplete and not same_values:
+        dataset.recount_categories(incomplete, rows, least_category_rows(len(rows), learning=False))
 
 
 def _changes_values(dataset: Dataset, counts: ChangeCounts) -> bool:
-    slices_on_roles = any(feature.name in dataset.options.roles for feature in dataset.features)
+    slices_on_roles = any(feature.column.source in dataset.options.roles for feature in dataset.features)
     return bool(counts.inserted or counts.deleted or dataset.condition or slices_on_roles)
 
 
-def _recount(dataset: Dataset, rows: Backend, errors: ErrorTotals, same_values: bool) -> None:
-    dataset.start_afresh(rows, errors, counted=same_values)
-    incomplete = [f for f in dataset.features if f.kind == "category" and not f.lists_all_values]
-    if incomplete and not same_values:
-        dataset.recount_categories(incomplete, rows, least_category_rows(len(rows)))
-
-
 def _apply(dataset: Dataset, delta: Delta) -> bool:
-    """False if the errors have left the range that the stored sums can hold exactly."""
-    lattice = dataset.lattice
-    for level in lattice.levels.values():
+    """False if the errors have left the range that the cached sums can hold exactly."""
+    summands = dataset.cache.summands
+    for level in dataset.cache.levels.values():
         level.unchanged[:] = True
     if delta.added:
-        errors = dataset.check_errors(delta.added, whole_table=False)
-        if not lattice.scale.has_room(errors.total, errors.square_total) or (
-            errors.total and not lattice.totals[ERROR]
-        ):
+        dataset.check_errors(delta.added, whole_table=False)
+        if not summands.has_room(magnitudes(delta.added, dataset.encoder.expressions)):
             return False
         _count(dataset, delta.added, _admit(dataset, delta.added), 1)
     if delta.removed:
-        _count(dataset, delta.removed, dataset.census(delta.removed, lattice.scale, dataset.features), -1)
-    return lattice.scale.suits(lattice.totals) or not lattice.peak_bound
+        _count(dataset, delta.removed, dataset.totals(delta.removed, summands, dataset.features), -1)
+    return summands.suits(dataset.cache.table.magnitudes)
 
 
 def _admit(dataset: Dataset, added: Backend) -> Totals:
     """Count the added rows. A new category gets a bin at once if every other one has a bin."""
-    totals = dataset.census(added, dataset.lattice.scale, dataset.features)
+    totals = dataset.totals(added, dataset.cache.summands, dataset.features)
     growing = [
         feature
         for place, feature in enumerate(dataset.features)
@@ -99,14 +107,18 @@ def _admit(dataset: Dataset, added: Backend) -> Totals:
     ]
     if growing:
         dataset.admit_categories(growing, added, np.inf)
-        totals = dataset.census(added, dataset.lattice.scale, dataset.features)
+        totals = dataset.totals(added, dataset.cache.summands, dataset.features)
     return totals
 
 
 def _count(dataset: Dataset, rows: Backend, totals: Totals, sign: int) -> None:
     for place, feature in enumerate(dataset.features):
         change = sign * totals.counts[place]
-        feature.counts = (change + feature.counts).tolist()
+        feature.counts = feature.counts + change
         if feature.kind == "category":
-            feature.rare_bound = min(feature.rare_bound + max(int(change[-1]), 0), feature.counts[-1])
-    apply_delta(dataset.lattice, dataset.asking(rows), totals, sign)
+            feature.rare_bound = min(feature.rare_bound + max(int(change[-1]), 0), int(feature.counts[-1]))
+    apply_delta(dataset.cache, dataset.runner(rows), totals, sign)
+    if dataset.histograms:
+        dataset.histograms.apply_delta(dataset.runner(rows), dataset.cache.predicates, sign)
+    if dataset.learned:
+        dataset.learned.changed += totals.table.rows

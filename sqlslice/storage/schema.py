@@ -5,25 +5,26 @@ from dataclasses import dataclass
 from sqlslice.errors import DatabaseError
 from sqlslice.execution.session import Session, StatementError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
-class Standing:
+class SchemaContents:
     read_only: bool
     tables: list[str]
+    version: int = FORMAT_VERSION
 
     @property
     def claimed(self) -> bool:
         return bool(self.tables)
 
 
-def inspect_schema(session: Session, name: str) -> Standing:
+def inspect_schema(session: Session, name: str) -> SchemaContents:
     """Refuse a schema that is someone else's, or that a newer sqlslice wrote."""
     [(read_only, tables, views)] = session.rows("execution/schema_contents", name=name)
     found = sorted([*(tables or []), *(views or [])])
     if not found:
-        return Standing(read_only, found)
+        return SchemaContents(read_only, found)
     try:
         [(version, *_)] = session.rows(
             "execution/select", relation=f"{session.schema}.meta", columns=["format_version::INTEGER"]
@@ -33,12 +34,12 @@ def inspect_schema(session: Session, name: str) -> Standing:
             f"The schema {name!r} holds tables that are not sqlslice's ({', '.join(map(repr, found[:5]))}). "
             "sqlslice needs a schema of its own: choose another name with schema."
         ) from None
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise DatabaseError(
-            f"The schema {name!r} is in format version {version}, and this sqlslice reads format version "
+            f"The schema {name!r} is in format version {version}, and this sqlslice reads up to version "
             f"{FORMAT_VERSION}. Upgrade sqlslice to open it."
         )
-    return Standing(read_only, found)
+    return SchemaContents(read_only, found, version)
 
 
 def claim_schema(session: Session) -> None:

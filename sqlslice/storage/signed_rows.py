@@ -4,13 +4,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from sqlslice.backends.backend import Backend
+from sqlslice.errors import counted
 from sqlslice.storage.change import Change
 from sqlslice.storage.dataset import Dataset
 from sqlslice.storage.engine import Engine
 from sqlslice.storage.ids import KnownIds, check_ids, key_of
 from sqlslice.storage.refresh import ChangeCounts, is_small
+from sqlslice.storage.window import Window, find_window, without_expired
 
 DELETED, RESCORED, INSERTED = -1, 0, 1
+# "matching" are stored rows that a condition deletes; "replaced" are upserted rows, expired ones included.
+_PARTS = ("delete", "matching", "replaced", "insert", "upsert", "errors")
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class SignedRows:
     columns: list[str]  # as the engine names them
     scores: list[str]
     counts: ChangeCounts
+    window: Window | None
 
     def having(self, *signs: int, before: bool = False) -> str:
         """The rows with these signs. With `before`, re-scored ones have their old values."""
@@ -39,15 +44,18 @@ class SignedRows:
 
 def sign_rows(engine: Engine, change: Change, dataset: Dataset) -> SignedRows:
     """Deletes come first, then inserts and upserts, then new errors."""
-    types, key, rows = dataset.types, key_of(dataset.options), dataset.lattice.rows
+    types, key, rows = dataset.types, key_of(dataset.options), dataset.rows
     parts = {name: engine.stage(extract) for name, extract in change.parts.items()}
     if change.delete_where:
         parts["matching"] = engine.keep(engine.where(engine.stored, types, change.delete_where))
     given = _check_parts(engine, change, parts, key)
+    window = find_window(engine, dataset, parts, change.delete_where) if change.expires else None
+    if window:
+        parts = without_expired(engine, dataset, parts, change.delete_where, window)
     scores = [engine.column(name) for name in change.scores]
 
     def signed(names: list[str], counts: ChangeCounts | None = None, keep: bool = True) -> SignedRows:
-        terms: dict[str, Any] = dict.fromkeys(("delete", "matching", "insert", "upsert", "errors")) | parts
+        terms: dict[str, Any] = dict.fromkeys(_PARTS) | parts
         columns, maps = list(map(engine.column, names)), [name for name in names if "MAP(" in types[name]]
         terms |= {"key": list(map(engine.column, key)), "maps": list(map(engine.column, maps))}
         relation = engine.subquery(
@@ -55,7 +63,7 @@ def sign_rows(engine: Engine, change: Change, dataset: Dataset) -> SignedRows:
         )
         relation = engine.keep(relation) if keep else relation
         counts = counts or ChangeCounts(*engine.fetch("changes/count_signs", signed=relation)[0])
-        return SignedRows(engine, relation, columns, scores, counts)
+        return SignedRows(engine, relation, columns, scores, counts, window)
 
     if change.is_plain and key:
         # Deleted rows need a copy only if the stored sums are updated from them afterwards.
@@ -74,12 +82,14 @@ def _check_parts(engine: Engine, change: Change, parts: dict[str, str], key: lis
     def among(*names: str) -> list[str]:
         return [parts[name] for name in names if name in parts]
 
-    def check(name: str, what: str, known: KnownIds | None = None, refused: str | None = None) -> int:
-        return check_ids(engine, parts[name], key, what, known, refused) if key and name in parts else 0
+    def check(
+        name: str, what: str, known: KnownIds | None = None, refused: str | None = None
+    ) -> tuple[int, int]:
+        return check_ids(engine, parts[name], key, what, known, refused) if key and name in parts else (0, 0)
 
     stored, arriving = engine.stored, among("insert", "upsert")
-    deleted = check("delete", "rows to delete", KnownIds(stored), "unknown")
-    inserted = check("insert", "rows to insert", KnownIds(stored, among("delete", "matching")), "taken")
+    deleted, _ = check("delete", "rows to delete", KnownIds(stored), "unknown")
+    inserted, _ = check("insert", "rows to insert", KnownIds(stored, among("delete", "matching")), "taken")
     check("upsert", "rows to upsert")
     if len(arriving) > 1:
         check_ids(
@@ -88,5 +98,11 @@ def _check_parts(engine: Engine, change: Change, parts: dict[str, str], key: lis
     if change.ids_where and "errors" in parts:
         # An earlier run of the same job has deleted these rows already.
         arriving.append(engine.where(parts["errors"], change.parts["errors"].types, change.ids_where))
-    rescored = check("errors", "new errors", KnownIds(stored, among("delete"), arriving), "unknown")
+    # A label may come after its row has left the window.
+    known, refused = KnownIds(stored, among("delete"), arriving), None if change.expires else "unknown"
+    rescored, found = check("errors", "new errors", known, refused)
+    if found < rescored:
+        change.notes.append(
+            f"New errors for {counted(rescored - found, 'row')} not in the window were passed over."
+        )
     return ChangeCounts(inserted, deleted, rescored)

@@ -19,7 +19,8 @@ def choose_columns(
     columns = columns_and_fields(types)
     listed = {path for path, column in columns.items() if column.name in (options.features or ())}
     ignored = {path for path, column in columns.items() if column.name in options.ignore}
-    roles = set(map(tuple, options.paths(*ERROR_SOURCES, "id")))
+    # The columns of a composite id, such as a store and a day, are features too.
+    roles = set(map(tuple, options.paths(*ERROR_SOURCES, *["id"] * isinstance(options.id, str))))
     chosen = []
     for path, column in columns.items():
         by_default = not lies_in(path, roles) and (options.features is None or lies_in(path, listed))

@@ -34,7 +34,7 @@ def respell(options: DataOptions, session: Session, relation: str, types: Mappin
     expressions: dict[str, Expression] = {}
 
     def find(name: str, text: object) -> str:
-        return find_column(text, types if name == "id" else paths, f"named by {option(name)}")
+        return find_column(text, types if name in ("id", "time") else paths, f"named by {option(name)}")
 
     def resolve(name: str, text: str) -> str:
         if text.casefold() not in known:
@@ -55,14 +55,20 @@ def respell(options: DataOptions, session: Session, relation: str, types: Mappin
             texts = _listed_columns(texts[0])
         if texts := [resolve(name, text) for text in texts]:
             changes[name] = texts if len(texts) > 1 else texts[0]
-    changes |= {name: find(name, given[name]) for name in ("id", "group") if isinstance(given[name], str)}
+    changes |= {
+        name: find(name, given[name]) for name in ("id", "group", "time") if isinstance(given[name], str)
+    }
     if "group" in changes and (group := columns[paths[changes["group"]]]).family is None:
         raise OptionError(
             f"{option('group', group.name)} is of type {group.sql_type}; expected a column or field of "
             "single values, such as a user's id."
         )
-    for name in _LISTS:
-        if given[name] is not None:
+    if "time" in changes and not (kind := types[changes["time"]]).startswith(("DATE", "TIMESTAMP")):
+        raise OptionError(
+            f"{option('time', options.time)} is of type {kind}; expected a date or timestamp column."
+        )
+    for name in (*_LISTS, "id"):
+        if isinstance(given[name], list):
             changes[name] = [find(name, text) for text in given[name]]
     for name in _MAPPINGS:
         if isinstance(given[name], Mapping):

@@ -24,6 +24,7 @@ from sqlslice.tasks.evidence import gather_evidence
 from sqlslice.tasks.leakage import find_leakage
 from sqlslice.tasks.loss import choose_loss, describe_loss
 from sqlslice.tasks.names import columns_of
+from sqlslice.tasks.waiting import labelled, with_waiting_note
 
 _FEW_ERRORS = 10
 
@@ -41,9 +42,7 @@ class Setup(NamedTuple):
     loss: Loss
     columns: list[Column]  # to slice on
     rows: Backend  # those that count
-    errors: ErrorTotals
     notes: list[str]
-    leftovers: list[str]
 
 
 def set_up(options: DataOptions, types: Mapping[str, str], rows_where: RowsWhere) -> Setup:
@@ -51,7 +50,13 @@ def set_up(options: DataOptions, types: Mapping[str, str], rows_where: RowsWhere
     progress.report("Checking errors")
     notes: list[str] = []
     columns = choose_columns(options, types, notes.append)
-    rows = _filtered(rows_where, options.filter)
+    rows, has_label = _filtered(rows_where, options.filter), labelled(options, types)
+    counting = all_of(options.filter, has_label)
+    if has_label:
+        stored, rows = len(rows), rows_where(counting)
+        if not len(rows):
+            raise DataError("No row has a label yet; expected some, to fit the loss and the bins to.")
+        notes = with_waiting_note(notes, stored - len(rows))
     loss = choose_loss(options, types, rows)
     notes.insert(0, describe_loss(options, loss))
     if options.features is None:
@@ -62,7 +67,7 @@ def set_up(options: DataOptions, types: Mapping[str, str], rows_where: RowsWhere
             loss,
             suspects,
             rows,
-            lambda condition: rows_where(all_of(options.filter, condition)),
+            lambda condition: rows_where(all_of(counting, condition)),
         )
         label = label_feature(options, types, loss.task)
         # Whoever gives no other column means to slice on these.
@@ -74,7 +79,7 @@ def set_up(options: DataOptions, types: Mapping[str, str], rows_where: RowsWhere
         numbered = [column.name for column in columns if column.name == options.label and column.is_ordered]
         options = replace(options, categorical=[*options.categorical, *numbered])
     if loss.condition:
-        rows = rows_where(all_of(options.filter, loss.condition))
+        rows = rows_where(all_of(counting, loss.condition))
         notes.append(f"Only the {len(rows):,} rows that can have a {loss.name} error are searched.")
     if not len(rows):
         raise DataError(
@@ -83,7 +88,9 @@ def set_up(options: DataOptions, types: Mapping[str, str], rows_where: RowsWhere
         )
     errors = total_errors(rows, loss.sql, options, types)
     _refuse_if_all_wrong(options, types, loss, rows, errors)
-    return Setup(options, loss, columns, rows, errors, notes, [])
+    if has_label:
+        loss = replace(loss, condition=all_of(has_label, loss.condition))
+    return Setup(options, loss, columns, rows, notes)
 
 
 def check_errors(

@@ -124,7 +124,7 @@ def test_update_history_and_diff(run, rows, stored):
     assert run("update a.duckdb", changes, "--format json").json["rows"] == 1203
     [change] = (row for row in run("diff a.duckdb --format json").json if row["rank_before"] == 1)
     assert (change["change"], change["size_before"]) == ("better", stored["slices"][0]["size"])
-    assert "From run 1 to run 2: 2 better" in run("diff a.duckdb").out
+    assert "From run 1 to run 2: 1 better" in run("diff a.duckdb").out
     assert run("update a.duckdb --approximate --strategies none --format json").json["exact"] is False
     runs = run("history a.duckdb --format json").json
     assert [(row["inserted"], row["deleted"]) for row in runs] == [(0, 0), (5, 2), (0, 0)]

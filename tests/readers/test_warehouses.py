@@ -177,7 +177,7 @@ def test_new_types_become_those_that_duckdb_1_knows(read, parquet):
     for data in (frame, parquet("data.parquet", **frame.to_dict())):
         found = read(data)
         assert (found.columns["at"], found.columns["clock"]) == ([MOMENT], [time(8, 37)])
-        assert "TZ_NS" not in str(found.types)
+        assert "_NS" not in str(found.types)
         assert read(data, types=found.types).columns == found.columns
 
 

@@ -99,7 +99,7 @@ def test_each_plan_equals_brute_force(kinds, rows, statement, distinct, errors, 
     recipe = Recipe(np.random.default_rng(0), kinds, errors, nulls=0.02)
     frame, options = (
         recipe.rows(rows),
-        {"distinct": distinct, "max_level": 3 if rows < 1000 else 2 + (rows > 20_000)},
+        {"learn": False, "distinct": distinct, "max_level": 3 if rows < 1000 else 2 + (rows > 20_000)},
     )
     borders = {
         name: [-1.5, -1, -0.5, 0, 0.5, 1, 1.5][: 5 if rows < 1000 else None] for name in recipe.borders
@@ -117,8 +117,9 @@ def test_the_shortcuts_of_large_searches_equal_brute_force_through_updates(seed,
         "search.run._REFINED_WORK",
         "search.run.SLICES_PER_PATTERN",
         "search.evaluator.SLICES_PER_PATTERN",
-        "search.plan._PAIRS_AT_ONCE",
-        "search.plan._RUN_PAIRS_AT_ONCE",
+        "backends.plans.SLICES_PER_PATTERN",
+        "search.planner._PAIRS_AT_ONCE",
+        "search.planner._GROUP_PAIRS_AT_ONCE",
         "backends.blocks._SHARED_WORDS",
         "backends.blocks._SHORTCUT_WORDS",
         "backends.blocks._SHORTCUT_ROWS",
@@ -136,12 +137,11 @@ def test_the_shortcuts_of_large_searches_equal_brute_force_through_updates(seed,
 
 @pytest.mark.parametrize("seed", range(8))
 def test_cubes_that_share_passes_equal_brute_force_through_updates(seed, monkeypatch, caplog):
-    monkeypatch.setattr("sqlslice.backends.cubes._ROWS_PER_MERGED_CELL", 0.01)
+    monkeypatch.setattr("sqlslice.backends.cubes._ROWS_PER_PARENT_CELL", 0.01)
     monkeypatch.setattr("sqlslice.backends.cubes._JOINED_ROW_COST", 1e9)
-    for module in ("plan", "evaluator"):
-        monkeypatch.setattr(f"sqlslice.search.{module}.cubes_pay", lambda lattice, cells, *_: cells > 0)
+    monkeypatch.setattr("sqlslice.search.planner._cubes_pay", lambda cache, cells, *_: cells > 0)
     recipe = Recipe.random(seed, columns=6, kinds=["text", "flag", "sparse"])
-    frame, options = recipe.rows(600), {"k": 4, "distinct": seed % 2 == 0, "min_z": 1}
+    frame, options = recipe.rows(600), {"k": 4, "distinct": seed % 2 == 0, "min_z": 1, "learn": False}
     with sqlslice.connect() as db, caplog.at_level(logging.DEBUG, "sqlslice.sql"):
         db.load(frame, error="error", id="id")
         assert_matches(db.find(**options), frame, **options)
@@ -162,7 +162,7 @@ def test_every_candidate_is_accounted_for():
 
 def test_the_candidate_limit_refuses_a_given_depth_and_shortens_the_default():
     frame = Recipe(np.random.default_rng(0), ["text"] * 12, "binary", 0).rows(2000)
-    options = {"error": "error", "id": "id", "max_candidates": 2000}
+    options = {"error": "error", "id": "id", "max_candidates": 2000, "learn": False}
     with pytest.raises(sqlslice.LimitError, match=r"Level 3 needs .* Set max_level to 2"):
         sqlslice.find(frame, max_level=3, **options)
     shortened = sqlslice.find(frame, **options)

@@ -21,7 +21,7 @@ class Story:
         )
         self.db = sqlslice.connect(path)
         self.db.load(self.frame, error="error", id="id", borders=self.recipe.borders)
-        self.result = self.db.find(learn=False, **self.options)
+        self.result = self.db.find(**self.options)
 
     def update(self, insert=None, delete=None, errors=None, **options):
         self.result = self.db.update(insert=insert, delete=delete, errors=errors, **options)
@@ -125,7 +125,7 @@ class Story:
 
     def other_options(self):
         self.options = self.recipe.options()
-        self.result = self.db.find(learn=False, **self.options)
+        self.result = self.db.find(**self.options)
 
     def reopen(self):
         self.db.close()

@@ -108,7 +108,7 @@ def test_stored_cubes_outlast_a_new_category(tmp_path):
     frame = frame.with_columns(error=2.0 * (v + w > 1.3) + 1.5 * (x + y < 0.7) + (z > 0.8) + 0.1)
     with sqlslice.connect(tmp_path / "audit.duckdb") as db:
         db.load(frame, error="error")
-        db.find()
+        db.find(learn=False)
         before, cells = db.sql("FROM sqlslice.cubes ORDER BY cube_id"), len(db.sql("FROM sqlslice.cells"))
         db.update(insert=frame[:1].with_columns(kind=pl.lit("a")))
         after = db.sql("FROM sqlslice.cubes ORDER BY cube_id")[: len(before)]
@@ -116,7 +116,7 @@ def test_stored_cubes_outlast_a_new_category(tmp_path):
         assert not after["cover"].equals(before["cover"])
         assert len(db.sql("FROM sqlslice.cells")) > cells
     with sqlslice.connect(tmp_path / "audit.duckdb") as db:
-        assert db.update(insert=frame[:12]).slices.equals(db.find(reuse=False).slices)
+        assert db.update(insert=frame[:12]).slices.equals(db.find(reuse=False, learn=False).slices)
 
 
 @pytest.mark.parametrize("rows_per_update", [10, 3000])
@@ -137,6 +137,7 @@ def test_borders_stay_while_they_fit_and_given_ones_always(db):
         return db.table("features")["borders"].to_list()
 
     db.load(month(1, 0.1), error="error", borders={"size": [3]})
+    db.find(learn=False)
     before = borders()
     assert not any("fitted again" in note for note in db.update(insert=month(2, 1.0)[:20]).notes)
     assert borders() == before
@@ -148,6 +149,7 @@ def test_borders_stay_while_they_fit_and_given_ones_always(db):
 
 def test_a_new_value_refits_a_column_with_a_bin_per_value(db):
     db.load(pl.DataFrame({"stars": [1, 3] * 50, "error": 0.1}), error="error")
+    db.find(learn=False)
     result = db.update(insert=pl.DataFrame({"stars": [2] * 20, "error": 1.0}))
     assert result.slices["description"].to_list() == ["stars = 2"]
     assert "fitted again" in result.notes[1]

@@ -1,5 +1,6 @@
 """Exact order statistics in bounded memory: buckets are split until each needed one is a single value."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import pyarrow as pa
 
 from sqlslice.arrays import Array, in_threads
 from sqlslice.backends.backend import ColumnAggregate
-from sqlslice.features.columns import Column, bin_numbers, keys_of, tally
+from sqlslice.features.columns import Column, bin_numbers, keys_of, value_counts
 
 _LISTED_VALUES = 4096
 _SPLIT_BITS = 14
@@ -30,7 +31,7 @@ class Histogram:
             # Sorting all keys could only show a repeat, which matters for whole numbers alone.
             if head.low[0] < head.high[0] and (head.repeats or keys.dtype.kind == "f"):
                 return cls(keys.min(keepdims=True), keys.max(keepdims=True), np.array([len(keys)]))
-        values, counts = tally(keys)
+        values, counts = value_counts(keys)
         histogram = cls(values, values, counts, len(values) < len(keys))
         return histogram if whole or len(values) <= _LISTED_VALUES else histogram._lumped()
 
@@ -43,13 +44,17 @@ class Histogram:
         counts = np.bincount(places, counts).astype(np.int64)
         return Histogram(values, values, counts, bool(counts.max(initial=0) > 1))
 
-    def quantile_buckets(self, bins: int) -> Array:
-        ranks = np.arange(1, bins) * int(self.counts.sum()) // bins
+    def ranks(self, bins: int, shares: Sequence[float] | Array = ()) -> Array:
+        """The places, among the sorted keys, of the quantiles for so many bins and at further shares."""
+        rows = int(self.counts.sum())
+        return np.append(np.arange(1, bins) * rows // bins, np.multiply(shares, rows).astype(int))
+
+    def buckets_at(self, ranks: Array) -> Array:
         return self.counts.cumsum().searchsorted(ranks, "right")
 
-    def coarse_buckets(self, bins: int) -> Array:
-        """The buckets that hold a quantile among other values."""
-        buckets = np.unique(self.quantile_buckets(bins))
+    def coarse_buckets(self, ranks: Array) -> Array:
+        """The buckets that hold one of these ranks among other values."""
+        buckets = np.unique(self.buckets_at(ranks))
         return buckets[self.low[buckets] != self.high[buckets]]
 
     def with_split(self, buckets: Array, parts: "Histogram") -> "Histogram":
@@ -77,7 +82,7 @@ class Histogram:
 class Split(ColumnAggregate[list[Histogram]]):
     """Splits some buckets of each column into equal parts by the bits of their keys, without sorting."""
 
-    def __init__(self, columns: list[Column], buckets: list[tuple[Array, Array]]) -> None:
+    def __init__(self, columns: Sequence[Column], buckets: list[tuple[Array, Array]]) -> None:
         self.columns = [column.sql for column in columns]
         self._buckets = buckets  # their least and greatest keys
 

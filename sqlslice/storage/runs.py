@@ -1,4 +1,4 @@
-"""The history of searches: `runs`, `top_slices`, `contributions` and `pruning_stats`."""
+"""The history of searches: `runs`, `top_slices`, `contributions`, `run_predicates` and `pruning_stats`."""
 
 import datetime
 import time
@@ -13,7 +13,7 @@ from sqlslice.result import Result
 from sqlslice.storage.dataset import Dataset
 from sqlslice.storage.refresh import ChangeCounts
 
-_RECORDED_OPTIONS = ("k", "alpha", "ranges", "distinct", "min_gain", "min_z", "min_novelty")
+_RECORDED_OPTIONS = ("k", "alpha", "ranges", "distinct", "min_gain", "min_z", "min_novelty", "learn")
 
 
 @dataclass
@@ -30,7 +30,7 @@ class Run:
             "operation": self.operation,
             **{
                 name: getattr(result, name)
-                for name in ("rows", "error_mean", "error_share", "exact", "notes")
+                for name in ("rows", "error_mean", "error_share", "exact", "exact_level", "notes")
             },
             "seconds": time.time() - self.started,
             **self.counts._asdict(),
@@ -46,6 +46,12 @@ class Run:
             "contributions": result.contributions,
             "pruning_stats": result.pruning,
         }
+        if dataset.recorded_predicates is None or not result.predicates.equals(dataset.recorded_predicates):
+            # A row without a feature stands for no predicates at all.
+            tables["run_predicates"] = (
+                result.predicates if len(result.predicates) else result.predicates.clear(1)
+            )
+            dataset.recorded_predicates = result.predicates
         for table, rows in tables.items():
             session.run("storage/record", {"new_rows": rows.to_arrow()}, table=table, run_id=self.run_id)
         return replace(
@@ -78,10 +84,20 @@ def read_result(session: Session, dataset: Dataset, run_id: int | None) -> Resul
         return pl.DataFrame(rows).sort(order, maintain_order=True)
 
     run = read("runs", "run_id").row(0, named=True)
+    is_current = run["load_id"] == dataset.load_id
+    # A run of format version 1 recorded neither its predicates nor a level at which it ended early.
+    predicates = (
+        read("contributions", "rank").select("feature", "description", "where").unique(maintain_order=True)
+    )
+    if run.get("exact_level") is not None:
+        predicates = session.frame("storage/run_predicates", run_id=run["run_id"])
     return Result(
+        predicates=predicates,
+        exact_level=run.get("exact_level") or read("pruning_stats", "level")["level"].max() or 0,  # type: ignore[arg-type]
         slices=read("top_slices", "rank").drop("run_id"),
         pruning=read("pruning_stats", "level"),
         contributions=read("contributions", "rank").drop("run_id"),
-        column_types=dataset.feature_types if run["load_id"] == dataset.load_id else {},
+        column_types=dataset.feature_types if is_current else {},
+        feature_columns=dataset.feature_columns,
         **{name: run[name] for name in ("rows", "error_mean", "error_share", "exact", "notes", "run_id")},
     )

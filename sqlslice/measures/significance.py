@@ -6,10 +6,9 @@ from statistics import NormalDist
 import numpy as np
 
 from sqlslice.arrays import Array
-from sqlslice.backends.scale import ERROR, SIZE, SQUARE
-from sqlslice.backends.spread import widest_distribution
-from sqlslice.features.predicates import Predicates
-from sqlslice.search.score import Judge
+from sqlslice.measures.histogram import widest_distribution
+from sqlslice.measures.score import Scorer
+from sqlslice.measures.sums import Sums
 
 LEVEL = 0.05
 _SLICES_AT_ONCE = 1000
@@ -17,29 +16,24 @@ _NEWTON_STEPS = 20
 _STEP_SIZES = np.array([3, 1, 0.3, 0.03, 0.001, 0])
 
 
-def count_hypotheses(predicates: Predicates, judge: Judge) -> float:
-    """How many slices the search could have picked, whatever it pruned."""
-    eligible = predicates.usable(judge.options.ranges) & (predicates.sizes() >= judge.support)
-    by_level = [1.0] + [0.0] * judge.depth(len(predicates.features))
-    for choices in np.bincount(predicates.feature[eligible]).tolist():
-        by_level[1:] = [same + fewer * choices for same, fewer in zip(by_level[1:], by_level, strict=False)]
-        by_level = [min(count, 1e250) for count in by_level]
-    return max(sum(by_level[1:]), 1)
+def log_p_values(sums: Sums, scorer: Scorer, clip: float = math.inf) -> Array:
+    """For each slice alone, a bound on the chance to be this bad if errors were dealt to rows at random.
 
-
-def p_values(sums: Array, spread: Array, judge: Judge, hypotheses: float) -> Array:
-    """A bound on the chance that any slice would be this bad if the errors were dealt out at random."""
-    values, rows = widest_distribution(spread)
-    sizes = sums[SIZE].astype(float)
+    With `clip`, an edge of the error histogram, the sums are of errors that were cut off there.
+    """
+    values, rows = widest_distribution(scorer.table.histogram)
+    sizes = sums.size.astype(float)
     all_subsets = [
-        math.lgamma(judge.rows + 1) - math.lgamma(size + 1) - math.lgamma(judge.rows - size + 1)
+        math.lgamma(scorer.rows + 1) - math.lgamma(size + 1) - math.lgamma(scorer.rows - size + 1)
         for size in sizes
     ]
     seen = np.array_split(
-        np.stack([sizes, sums[ERROR] / judge.mean], axis=1), len(sizes) // _SLICES_AT_ONCE + 1
+        np.stack([sizes, sums.error / scorer.mean], axis=1), len(sizes) // _SLICES_AT_ONCE + 1
     )
-    bad_subsets = np.concatenate([_log_bad_subsets(values / judge.mean, rows, part) for part in seen])
-    return np.exp(np.minimum(math.log(hypotheses) + bad_subsets - all_subsets, 0))
+    values = np.minimum(values, clip) / scorer.mean
+    return np.minimum(
+        np.concatenate([_log_bad_subsets(values, rows, part) for part in seen]) - all_subsets, 0
+    )
 
 
 def _log_bad_subsets(values: Array, rows: Array, seen: Array) -> Array:
@@ -66,11 +60,16 @@ def _log_bad_subsets(values: Array, rows: Array, seen: Array) -> Array:
     return bound
 
 
-def intervals(sums: Array, judge: Judge, hypotheses: float) -> tuple[Array, Array]:
-    """Wilson's interval in error units, for 0/1 errors scaled to the slice's first two moments."""
-    size, mean = sums[SIZE], sums[ERROR] / sums[SIZE]
-    typical = np.maximum(judge.scale.squares(sums[SQUARE]) / sums[ERROR], mean)
-    rate, weight = mean / typical, NormalDist().inv_cdf(LEVEL / 2 / hypotheses) ** 2 / size
+def intervals(
+    sums: Sums, scorer: Scorer, log_hypotheses: Array, design_effects: Array
+) -> tuple[Array, Array]:
+    """Wilson's interval for each mean, for 0/1 errors scaled to the slice's first two moments."""
+    mean = sums.error / sums.mass
+    variance = scorer.squared_deviations(sums) / sums.mass * sums.size / sums.mass
+    typical = mean + variance / mean
+    chances = LEVEL / 2 * np.exp(-np.minimum(log_hypotheses, 600))
+    weight = np.array([NormalDist().inv_cdf(chance) ** 2 for chance in chances]) * design_effects / sums.size
+    rate = mean / typical
     centre, half = rate + weight / 2, np.sqrt(weight * rate * (1 - rate) + weight**2 / 4)
     low, high = (typical * (centre + side * half) / (1 + weight) for side in (-1, 1))
     return np.minimum(low, mean), np.maximum(high, mean)

@@ -3,24 +3,25 @@
 import numpy as np
 
 from sqlslice.arrays import Array
-from sqlslice.backends.scale import ERROR, SIZE, SLACK, no_sums
-from sqlslice.search.score import MIN_SCORE, Judge, tie_edge
+from sqlslice.measures.score import MIN_SCORE, Scorer, tie_edge
+from sqlslice.measures.sums import Sums
 from sqlslice.search.slices import Slices
 
 
-class Pool:
+class TopK:
     """Holds every offered slice that may be among the `capacity` best.
 
     `seed` is a score that so many slices are known to reach before the search starts.
     """
 
-    def __init__(self, judge: Judge, capacity: int, seed: float = 0) -> None:
-        self.judge, self._capacity, self._seed = judge, capacity, seed
-        self._parts: list[Slices] = []
+    def __init__(self, scorer: Scorer, capacity: int, seed: float = 0) -> None:
+        self.scorer, self._capacity, self._seed = scorer, capacity, seed
+        self._parts = [Slices.none(scorer.summands)]
         self._sure_scores = np.empty(0)
         self._last_place = 0.0
         self._untrimmed = 0
-        self.worst_unscored = no_sums(1)[:, 0]  # the highest mean error among slices too small to score
+        # The highest mean error among the slices that hold too little of all error to score.
+        self.worst_unscored = scorer.summands.no_sums(1)
 
     @property
     def threshold(self) -> float:
@@ -28,29 +29,29 @@ class Pool:
         return max(tie_edge(max(self._last_place, self._seed), -1), MIN_SCORE)
 
     @property
-    def admission(self) -> float:
-        return self.threshold - self.judge.margin / 4
+    def loose_threshold(self) -> float:
+        return self.threshold - self.scorer.margin / 4
 
     def thresholds_for_deeper(self) -> tuple[float, float]:
         """What a slice with more predicates than any so far needs: without the seed, and with it."""
         self._trim()
-        options = self.judge.options
+        options = self.scorer.options
         loses_ties = not (options.distinct or options.keep_ties)
         own = max(tie_edge(self._last_place, 1 if loses_ties and self._last_place else -1), MIN_SCORE)
         return own, max(own, self.threshold)
 
-    def contenders(self, sums: Array) -> Array:
+    def candidates(self, sums: Sums) -> Array:
         """Which of these slices to offer. The others still count toward the threshold and the notes."""
-        judge, scores = self.judge, self.judge.best_score(sums)
-        supported = sums[SIZE] >= judge.support
+        scorer, scores = self.scorer, self.scorer.best_score(sums)
+        supported = sums.size >= scorer.support
         if (unscored := np.flatnonzero(supported & (scores <= MIN_SCORE))).size:
-            rivals = np.hstack([self.worst_unscored[:, None], sums[:, unscored]])
+            rivals = Sums.join([self.worst_unscored, sums[unscored]])
             self.worst_unscored = rivals[
-                :, ((rivals[ERROR] - rivals[SLACK]) / np.maximum(rivals[SIZE], 1)).argmax()
+                [((rivals.error - rivals.slack) / np.maximum(rivals.mass, 1)).argmax()]
             ]
-        chosen = (scores >= self.admission) & (sums[SIZE] >= judge.loose_support)
+        chosen = (scores >= self.loose_threshold) & (sums.size >= scorer.loose_support)
         if self._seed:
-            self._count(sums[:, supported & ~chosen & (scores > self._last_place)])
+            self._count(sums[supported & ~chosen & (scores > self._last_place)])
         return np.flatnonzero(chosen)
 
     def offer(self, slices: Slices) -> None:
@@ -60,7 +61,7 @@ class Pool:
 
     def replace(self, slices: Slices) -> None:
         """Take closer bounds on the slices so far."""
-        self._parts, self._sure_scores = [], np.empty(0)
+        self._parts, self._sure_scores = [slices[:0]], np.empty(0)
         self.offer(slices)
 
     def slices(self) -> Slices:
@@ -68,9 +69,9 @@ class Pool:
         self._parts = [Slices.join(self._parts)]
         return self._parts[0]
 
-    def _count(self, sums: Array) -> None:
-        self._sure_scores = np.append(self._sure_scores, self.judge.worst_score(sums))
-        self._untrimmed += sums.shape[1]
+    def _count(self, sums: Sums) -> None:
+        self._sure_scores = np.append(self._sure_scores, self.scorer.worst_score(sums))
+        self._untrimmed += len(sums)
         if self._untrimmed >= self._capacity:
             self._trim()
 
@@ -79,5 +80,5 @@ class Pool:
             self._sure_scores = np.partition(self._sure_scores, -self._capacity)[-self._capacity :]
             self._last_place = max(float(self._sure_scores[0]), self._last_place)
             slices = Slices.join(self._parts)
-            self._parts = [slices[self.judge.best_score(slices.sums) >= self.admission]]
+            self._parts = [slices[self.scorer.best_score(slices.sums) >= self.loose_threshold]]
         self._untrimmed = 0

@@ -1,4 +1,4 @@
-"""Lets several small cubes share one pass over the rows: they are the margins of a cube with more axes."""
+"""Lets several small cubes share one pass over the rows: they roll up from a cuboid with more axes."""
 
 import math
 from collections import defaultdict
@@ -13,33 +13,42 @@ from sqlslice.arrays import Array
 Axes = tuple[int, ...]  # in order
 
 
-class Merged(NamedTuple):
+class ParentCuboid(NamedTuple):
     axes: Axes
     shape: tuple[int, ...]
-    parts: list[Axes]
+    children: list[Axes]
 
     @property
     def cells(self) -> int:
         return math.prod(self.shape)
 
-    def margins(self, totals: Array) -> Iterator[Array]:
-        """Each part's totals, from those of the merged cube. Totals have a column per cell."""
+    def cell_numbers(self, codes: Sequence[Array], start: int, kind: type[np.unsignedinteger]) -> Array:
+        """Each row's cell, counted from `start`, given its code along every axis."""
+        cell: Array = codes[self.axes[0]].astype(kind)
+        for axis, width in zip(self.axes[1:], self.shape[1:], strict=True):
+            cell *= width
+            cell += codes[axis]
+        cell += start
+        return cell
+
+    def roll_up(self, totals: Array) -> Iterator[Array]:
+        """Each child's totals, from the parent's. Totals have a column per cell."""
         known = {self.axes: totals}
         widths = dict(zip(self.axes, self.shape, strict=True))
 
-        def margin(axes: Axes) -> Array:
+        def rolled_up(axes: Axes) -> Array:
             if axes not in known:
                 dropped = max(widths.keys() - axes)
                 inner = math.prod(widths[axis] for axis in axes if axis > dropped)
-                wider = margin(tuple(sorted((*axes, dropped)))).reshape(-1, widths[dropped], inner)
+                wider = rolled_up(tuple(sorted((*axes, dropped)))).reshape(-1, widths[dropped], inner)
                 known[axes] = np.einsum("ijk->ik", wider).reshape(len(totals), -1)
             return known[axes]
 
-        return map(margin, self.parts)
+        return map(rolled_up, self.children)
 
 
-def merge_cubes(cubes: Sequence[Axes], widths: Sequence[int], most_cells: int) -> list[Merged]:
-    """Cubes with equally many axes, greedily merged: each grows by the axis that brings it most parts."""
+def parent_cuboids(cubes: Sequence[Axes], widths: Sequence[int], most_cells: int) -> list[ParentCuboid]:
+    """Parents for cubes with equally many axes. Each grows by the axis that brings it most children."""
     level, width = len(cubes[0]), np.array(widths)
     # For all axes of a cube but one, the further axes with which they make a cube that still waits.
     waiting: dict[Axes, Array] = defaultdict(lambda: np.zeros(len(widths), np.float32))
@@ -48,8 +57,8 @@ def merge_cubes(cubes: Sequence[Axes], widths: Sequence[int], most_cells: int) -
         for place, axis in enumerate(cube):
             waiting[cube[:place] + cube[place + 1 :]][axis] = waits
 
-    def grown(axes: Axes) -> Merged:
-        parts = [axes]
+    def grown(axes: Axes) -> ParentCuboid:
+        children = [axes]
         mark(axes, False)
         while (room := most_cells // math.prod(widths[axis] for axis in axes)) >= narrowest:
             stems = [stem for stem in combinations(axes, level - 1) if stem in waiting]
@@ -58,10 +67,10 @@ def merge_cubes(cubes: Sequence[Axes], widths: Sequence[int], most_cells: int) -
                 break
             for stem in stems:
                 if waiting[stem][best]:
-                    parts.append(tuple(sorted((*stem, best))))
-                    mark(parts[-1], False)
+                    children.append(tuple(sorted((*stem, best))))
+                    mark(children[-1], False)
             axes = tuple(sorted((*axes, best)))
-        return Merged(axes, tuple(widths[axis] for axis in axes), parts)
+        return ParentCuboid(axes, tuple(widths[axis] for axis in axes), children)
 
     narrowest, worth = min(widths), 1 / np.log1p(width)
     for cube in cubes:

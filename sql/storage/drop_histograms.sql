@@ -1,0 +1,2 @@
+-- Drops histograms that no longer describe the listed slices.
+DROP TABLE IF EXISTS {{ schema }}.histograms

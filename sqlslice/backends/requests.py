@@ -1,0 +1,101 @@
+"""The contract with a backend: named sums, grouped by bins, over some rows. Requests are plain data."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sqlslice.arrays import Array
+from sqlslice.backends.binned import EVERYWHERE, Binned, Conditions, Cover, Slice
+from sqlslice.measures.summands import Summands
+from sqlslice.measures.sums import Sums
+from sqlslice.measures.table import TableStatistics
+
+
+@dataclass(frozen=True)
+class TotalsRequest:
+    """The statistics of all rows, and how many of them have each code. Gives `Totals`."""
+
+    summands: Summands
+    codes: dict[int, int]  # for each feature to count, how many codes it has
+    few_rows: int = 0
+
+
+class Totals(NamedTuple):
+    table: TableStatistics
+    counts: dict[int, Array]  # by feature
+    rows: Binned | None  # the rows themselves, if they are at most `few_rows`
+
+
+@dataclass(frozen=True)
+class SlicesRequest:
+    """The sums of slices, within the rows of a cover. Gives `SliceSums`."""
+
+    summands: Summands
+    conditions: Conditions
+    slices: Array  # a row of conditions for each
+    within: Cover = EVERYWHERE
+    exact: bool = False  # else close bounds will do
+    reported: bool = False  # also sum the measure's reported expressions; needs `exact`
+    squares: bool = True  # whether bounds on the squares are worth their cost
+    tails_only: bool = False  # bound the errors by the rows above the cut alone; the sizes are then wrong
+    refinements: int = 0  # each narrows the bounds on the errors many times over
+
+
+class SliceSums(NamedTuple):
+    sums: Sums
+    max_error: Array | None = None  # given with exact sums
+    reported: Sums | None = None
+
+
+class Grid(NamedTuple):
+    """A cube's cells: along each feature its first segments, of which the last stands for all the rest."""
+
+    features: tuple[int, ...]
+    shape: tuple[int, ...]
+    cover: Cover = EVERYWHERE
+
+    @property
+    def cells(self) -> int:
+        return math.prod(self.shape)
+
+
+@dataclass(frozen=True)
+class CubesRequest:
+    """The exact sums in every cell of some grids. Gives `Sums`, for one grid after another."""
+
+    summands: Summands
+    conditions: Conditions
+    grids: Sequence[Grid]
+
+
+class Region(NamedTuple):
+    """The rows of a slice, apart from those in any of some others."""
+
+    inside: Slice = ()
+    outside: tuple[Slice, ...] = ()
+
+
+class Axis(NamedTuple):
+    """A histogram's bins: NULL, and then a feature's codes in runs of 2 ** shift. The last takes all higher codes."""
+
+    feature: int
+    shift: int
+    bins: int
+
+
+@dataclass(frozen=True)
+class HistogramsRequest:
+    """Histograms of some features in each region. Gives `RegionSums`."""
+
+    summands: Summands
+    conditions: Conditions
+    regions: Sequence[tuple[Region, Sequence[Axis]]]
+
+
+class RegionSums(NamedTuple):
+    totals: Sums  # exact, for each region
+    bins: Sums  # size, error and mass in each bin, for one region and axis after another
+
+
+Request = TotalsRequest | SlicesRequest | CubesRequest | HistogramsRequest

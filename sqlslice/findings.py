@@ -1,0 +1,161 @@
+"""Readies a dataset's bins and predicates for a search, runs it, and weighs the evidence for its list."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from sqlslice.arrays import Array
+from sqlslice.backends.backend import Backend
+from sqlslice.backends.binned import Slice
+from sqlslice.backends.requests import Axis
+from sqlslice.features.fixed_bins import usable
+from sqlslice.learning.evidence import Evidence, count_fixed, count_learned, weigh
+from sqlslice.learning.groups import group_axes
+from sqlslice.learning.histograms import SliceHistograms
+from sqlslice.learning.learner import Learned, learn
+from sqlslice.learning.likelihood import clipped_summands
+from sqlslice.learning.space import coarse_axes, spaces_of
+from sqlslice.measures.score import Scorer
+from sqlslice.measures.significance import LEVEL
+from sqlslice.options import SearchOptions
+from sqlslice.search.levels import Mode
+from sqlslice.search.run import Details, Ranked, add_details, search
+from sqlslice.storage.dataset import Dataset
+
+# Predicates are learned again at the latest when this share of the rows has changed.
+_RELEARNED_SHARE = 0.3
+
+
+@dataclass
+class Findings:
+    ranked: Ranked
+    details: Details
+    evidence: Evidence
+    combined: Array  # marks the cache's predicates that the search combined
+    notes: list[str] = field(default_factory=list)
+
+
+def find_slices(dataset: Dataset, rows: Backend, options: SearchOptions, mode: Mode) -> Findings:
+    notes = _refit_if_needed(dataset, rows, bool(options.learn))
+    findings = (_on_learned_predicates if options.learn else _on_fixed_bins)(dataset, rows, options, mode)
+    return replace(findings, notes=notes + findings.notes)
+
+
+def _refit_if_needed(dataset: Dataset, rows: Backend, learning: bool) -> list[str]:
+    if not dataset.consistent:
+        dataset.check_errors(rows, whole_table=False)
+        dataset.refit(rows)
+        return ["The stored sums disagreed with the stored rows, so the search started afresh."]
+    # Learning has no use for the fixed bins, unless the user chose them.
+    fixed = ("fixed",) if learning else ("fixed", "any")
+    outgrown = [
+        each.name
+        for each in dataset.features
+        if each.has_unseen_values or (each.use in fixed and each.is_outgrown)
+    ]
+    if not outgrown:
+        return []
+    dataset.refit(rows)
+    return [
+        f"The rows have outgrown the bins of {', '.join(map(repr, outgrown))}, so the borders were fitted "
+        "again and the search started afresh."
+    ]
+
+
+def _bin_frequent_values(dataset: Dataset, rows: Backend, options: SearchOptions) -> None:
+    """Give a bin to every category that could fill a slice."""
+    support = options.support(dataset.rows)
+    if hiding := [feature for feature in dataset.features if feature.rare_bound >= support]:
+        dataset.recount_categories(hiding, rows, support / 2)
+
+
+def _on_fixed_bins(dataset: Dataset, rows: Backend, options: SearchOptions, mode: Mode) -> Findings:
+    if dataset.learned:
+        dataset.forget_sums()
+    _bin_frequent_values(dataset, rows, options)
+    cache, run = dataset.cache, dataset.runner(rows)
+    combined = usable(cache.predicates, cache.features, options.ranges)
+    ranked = search(cache, run, options, mode, combined)
+    details = add_details(ranked.listed, cache, run)
+    hypotheses = np.full(len(ranked.listed), count_fixed(cache, ranked.scorer, combined, ranked.exact_level))
+    if dataset.options.group and ranked.listed:
+        _read_histograms(dataset, rows, ranked, [], group_axes(cache.features, {}, dataset.options.group))
+    return Findings(ranked, details, _weigh(dataset, ranked, details, hypotheses), combined)
+
+
+def _on_learned_predicates(dataset: Dataset, rows: Backend, options: SearchOptions, mode: Mode) -> Findings:
+    """The predicates stay until the histograms show that errors have moved, or another slice makes the list."""
+    learned, histograms = dataset.learned, dataset.histograms
+    current = learned and learned.options == options and learned.changed <= _RELEARNED_SHARE * learned.rows
+    if learned and current and histograms and not histograms.have_moved(Scorer(options, dataset.cache.table)):
+        ranked, combined = _search_learned(dataset, rows, learned, mode)
+        if set(ranked.listed) <= set(histograms.slices):
+            return _confirm(dataset, rows, learned, mode, ranked, combined)
+    if not dataset.ready_to_learn:
+        dataset.refit(rows)
+    _bin_frequent_values(dataset, rows, options)
+    predicates, learned = learn(dataset.cache, dataset.runner(rows), options, dataset.options.group)
+    dataset.use_predicates(predicates, learned)
+    return _confirm(dataset, rows, learned, mode, *_search_learned(dataset, rows, learned, mode))
+
+
+def _search_learned(dataset: Dataset, rows: Backend, learned: Learned, mode: Mode) -> tuple[Ranked, Array]:
+    cache = dataset.cache
+    sizes = cache.predicates.sizes([feature.counts for feature in cache.features])
+    combined = (sizes > 0) & (sizes < dataset.rows)
+    least = learned.options.least_rows(dataset.rows)
+    small = {part: least for part in learned.small if combined[list(part)].all()}
+    return search(cache, dataset.runner(rows), learned.options, mode, combined, small), combined
+
+
+def _confirm(
+    dataset: Dataset, rows: Backend, learned: Learned, mode: Mode, ranked: Ranked, combined: Array
+) -> Findings:
+    """A slice that lacks the support stays in the list only if it is confirmed."""
+    cache, stats = dataset.cache, ranked.stats
+    while True:
+        details = add_details(ranked.listed, cache, dataset.runner(rows))
+        if ranked.scorer.can_score:
+            _read_histograms(
+                dataset,
+                rows,
+                ranked,
+                coarse_axes(cache.features),
+                learned.groups,
+            )
+        evidence = _weigh(dataset, ranked, details, count_learned(ranked.listed, cache, ranked.scorer))
+        weak = (details.sums.size < ranked.scorer.support) & (evidence.p_values > LEVEL)
+        if not weak.any():
+            break
+        learned.small = [part for part in learned.small if part not in _chosen(ranked.listed, weak)]
+        ranked, _ = _search_learned(dataset, rows, learned, mode)
+    ranked.stats, learned.stats = learned.stats + stats, []
+    went_deeper = learned.exact_level < min(ranked.exact_level, len(spaces_of(cache.features)))
+    ranked = replace(ranked, exact_level=learned.exact_level, went_deeper=True) if went_deeper else ranked
+    return Findings(ranked, details, evidence, combined, learned.notes)
+
+
+def _chosen(slices: Sequence[Slice], mask: Array) -> list[Slice]:
+    return [part for part, chosen in zip(slices, mask, strict=True) if chosen]
+
+
+def _read_histograms(
+    dataset: Dataset, rows: Backend, ranked: Ranked, axes: list[Axis], groups: list[Axis]
+) -> None:
+    if dataset.histograms is None or not set(ranked.listed) <= set(dataset.histograms.slices):
+        histograms = SliceHistograms(clipped_summands(ranked.scorer), ranked.listed, axes, groups)
+        dataset.histograms = histograms.read(dataset.runner(rows), dataset.cache.predicates)
+
+
+def _weigh(dataset: Dataset, ranked: Ranked, details: Details, log_hypotheses: Array) -> Evidence:
+    given = bool(dataset.options.group)
+    return weigh(
+        ranked.listed,
+        details.sums,
+        log_hypotheses,
+        ranked.scorer,
+        dataset.features,
+        dataset.histograms,
+        given,
+    )

@@ -1,0 +1,109 @@
+"""Reads what learning needs to know about regions of the rows, in batches, and remembers it."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sqlslice.arrays import batches
+from sqlslice.backends.backend import Run
+from sqlslice.backends.binned import Conditions
+from sqlslice.backends.requests import Axis, HistogramsRequest, Region, RegionSums
+from sqlslice.features.predicates import Predicate, Predicates
+from sqlslice.learning.likelihood import Part, Scaling, clipped_summands
+from sqlslice.learning.space import Rule, Space
+from sqlslice.learning.splits import Regions, Splits
+from sqlslice.measures.score import Scorer
+from sqlslice.measures.sums import Sums
+
+_BINS_PER_REQUEST = 1_000_000
+
+
+class Rows(NamedTuple):
+    """The rows of a rule, apart from those of some others."""
+
+    inside: Rule = ()
+    outside: tuple[Rule, ...] = ()
+
+
+class Split(NamedTuple):
+    """A feature's best predicate in a region."""
+
+    net: float
+    splits: Splits
+    row: int
+
+    @property
+    def predicate(self) -> Predicate:
+        return self.splits.predicate(self.row)
+
+
+# The histograms that are wanted in a region. Without any, its totals are.
+Wanted = tuple[Rows, Sequence[Axis]]
+
+
+class RegionStatistics:
+    def __init__(self, run: Run, scorer: Scorer, spaces: dict[int, Space], least_rows: int) -> None:
+        self.spaces, self.summands = spaces, clipped_summands(scorer)
+        self.scaling, self._run, self._least_rows = Scaling(scorer, self.summands), run, least_rows
+        self.coarse = [space.coarse for space in spaces.values()]
+        self._totals: dict[Rows, Sums] = {}
+        self._splits: dict[Rows, dict[Axis, Split]] = {}
+
+    def totals(self, rows: Rows) -> Sums:
+        return self._totals[rows]
+
+    def part(self, rows: Rows) -> Part:
+        return self.scaling.part(self._totals[rows])[0]
+
+    def split(self, rows: Rows, axis: Axis) -> Split:
+        return self._splits[rows][axis]
+
+    def fetch(self, wanted: Iterable[Wanted]) -> None:
+        """Find the best splits of those histograms that have not been read yet."""
+        lacking: dict[Rows, dict[Axis, None]] = {}
+        for rows, axes in wanted:
+            known = self._splits.setdefault(rows, {})
+            if (fresh := [axis for axis in axes if axis not in known]) or rows not in self._totals:
+                lacking.setdefault(rows, {}).update(dict.fromkeys(fresh))
+        pending = [(rows, list(axes)) for rows, axes in lacking.items()]
+        sizes = np.array([sum(axis.bins for axis in axes) for _, axes in pending], int)
+        for batch in batches(sizes, _BINS_PER_REQUEST):
+            self.find_splits(pending[batch], self.read(pending[batch]))
+
+    def read(self, wanted: Sequence[Wanted]) -> RegionSums:
+        predicates = sorted(
+            {each for rows, _ in wanted for rule in (rows.inside, *rows.outside) for each in rule}
+        )
+        number = {predicate: place for place, predicate in enumerate(predicates)}.__getitem__
+        regions = [
+            (Region(tuple(map(number, inside)), tuple(tuple(map(number, rule)) for rule in outside)), axes)
+            for (inside, outside), axes in wanted
+        ]
+        sums: RegionSums = self._run(
+            HistogramsRequest(self.summands, Conditions(Predicates(predicates)), regions)
+        )
+        self._totals.update((rows, sums.totals[place : place + 1]) for place, (rows, _) in enumerate(wanted))
+        return sums
+
+    def find_splits(self, wanted: Sequence[Wanted], sums: RegionSums) -> None:
+        if not (axes := [axis for _, own in wanted for axis in own]):
+            return
+        owners = np.repeat(np.arange(len(wanted)), [len(own) for _, own in wanted])[:, None]
+        whole, bins = (
+            self.scaling.part(sums.totals),
+            self.scaling.part(sums.bins[: sum(axis.bins for axis in axes)]),
+        )
+        nulls = np.cumsum([0, *(axis.bins for axis in axes[:-1])])[:, None]
+        dispersion, least_rate = (
+            self.scaling.dispersion(sums.totals),
+            self.scaling.least_child_rate(whole.rate),
+        )
+        regions = Regions(
+            whole[owners], bins[nulls], dispersion[owners], least_rate[owners], self._least_rows
+        )
+        splits = Splits([self.spaces[axis.feature] for axis in axes], axes, bins, regions)
+        for row, (owner, axis, net) in enumerate(
+            zip(owners[:, 0].tolist(), axes, splits.net.tolist(), strict=True)
+        ):
+            self._splits.setdefault(wanted[owner][0], {})[axis] = Split(net, splits, row)

@@ -1,0 +1,35 @@
+"""What is measured, as named SQL expressions on a row."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Mean(NamedTuple):
+    """A figure that is shown beside each listed slice: the sum of `total` over the sum of `weight`."""
+
+    name: str
+    total: str
+    weight: str = "1::DOUBLE"
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A slice's measure is the sum of `error` over the sum of `mass`. Each expression gives a DOUBLE."""
+
+    error: str
+    mass: str | None = None  # at least 0; without it, each row has the mass 1
+    signed: bool = False  # errors may be negative
+    means: tuple[Mean, ...] = ()
+
+    @property
+    def reported(self) -> dict[str, str]:
+        """The expressions that are summed for the listed slices alone, by name."""
+        return {
+            f"{mean.name}_{part}": sql
+            for mean in self.means
+            for part, sql in (("total", mean.total), ("weight", mean.weight))
+        }
+
+    @property
+    def expressions(self) -> dict[str, str]:
+        return {"error": self.error} | ({"mass": self.mass} if self.mass else {}) | self.reported

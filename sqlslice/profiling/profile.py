@@ -1,0 +1,81 @@
+"""One pass that profiles columns: the counts of unordered values, and histograms of ordered ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sqlslice.arrays import Array, in_threads
+from sqlslice.backends.backend import Backend, ColumnAggregate
+from sqlslice.features.columns import Column, keys_of
+from sqlslice.profiling.categories import Categories
+from sqlslice.profiling.quantiles import Histogram, Split
+
+
+@dataclass(frozen=True)
+class OrderedProfile:
+    histogram: Histogram
+    finite_ends: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, values: pa.ChunkedArray, whole: bool) -> "OrderedProfile":
+        keys, _ = keys_of(values)
+        finite = keys[np.isfinite(keys)] if keys.dtype.kind == "f" else keys
+        return cls(
+            Histogram.of(keys, whole), (finite.min().item(), finite.max().item()) if len(finite) else ()
+        )
+
+    def merge(self, other: "OrderedProfile") -> "OrderedProfile":
+        ends = self.finite_ends + other.finite_ends
+        return OrderedProfile(self.histogram.merge(other.histogram), (min(ends), max(ends)) if ends else ())
+
+    def values(self, most: int) -> Array | None:
+        """The distinct values, unless there are more than so many."""
+        low, high = self.histogram.low, self.histogram.high
+        return low if len(low) <= most and np.array_equal(low, high) else None
+
+
+Profile = OrderedProfile | Categories
+
+
+class _ProfileColumns(ColumnAggregate[list[Any]]):
+    def __init__(self, ordered: dict[Column, bool], rows: int, least_rows: float) -> None:
+        self.columns = [column.sql for column in ordered]
+        self._ordered, self._rows = list(ordered.items()), rows
+        # What chunks leave unlisted then adds up to less than half of `least_rows`.
+        self._share = least_rows / max(rows, 1) / 2
+
+    def partial(self, chunk: pa.Table, first_row: int, threads: int) -> list[Any]:
+        def profile(place: int) -> Profile:
+            column, ordered = self._ordered[place]
+            if ordered:
+                return OrderedProfile.of(chunk.column(place), whole=len(chunk) == self._rows)
+            return Categories.of(column, chunk.column(place), self._share)
+
+        return in_threads(profile, range(len(self._ordered)), len(chunk), threads)
+
+    def merge(self, first: list[Any], second: list[Any]) -> list[Any]:
+        return [a.merge(b) for a, b in zip(first, second, strict=True)]
+
+
+def profile_columns(ordered: dict[Column, bool], rows: Backend, least_rows: float) -> dict[Column, Any]:
+    """Each column's profile. Among unordered values, it lists at least those with `least_rows`."""
+    profiles = rows.aggregate_columns(_ProfileColumns(ordered, len(rows), least_rows)) if ordered else []
+    return dict(zip(ordered, profiles, strict=True))
+
+
+def sharpen(profiles: dict[Column, Any], ranks: dict[Column, Array], rows: Backend) -> None:
+    """Split the histograms of these columns until each of the ranks lies in a bucket of one value."""
+    pending: Sequence[Column] = list(ranks)
+    while True:
+        coarse = {column: profiles[column].histogram.coarse_buckets(ranks[column]) for column in pending}
+        if not (pending := [column for column in pending if len(coarse[column])]):
+            return
+        histograms = [profiles[column].histogram for column in pending]
+        ends = [(own.low[coarse[c]], own.high[coarse[c]]) for c, own in zip(pending, histograms, strict=True)]
+        for column, own, parts in zip(
+            pending, histograms, rows.aggregate_columns(Split(pending, ends)), strict=True
+        ):
+            profiles[column] = replace(profiles[column], histogram=own.with_split(coarse[column], parts))
