@@ -4,10 +4,11 @@ import os
 import tempfile
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 import duckdb
 
@@ -22,6 +23,7 @@ WAIT_SECONDS = 30.0
 _RETRY_SECONDS = 0.05
 
 Location = str | os.PathLike[str] | duckdb.DuckDBPyConnection
+Opened = TypeVar("Opened")
 
 
 def open_session(
@@ -44,7 +46,8 @@ def open_session(
     elif os.fspath(database) == MEMORY:
         session = _in_memory()
     else:
-        session = _when_free(Path(database).expanduser(), schema, read_only, wait)
+        path = Path(database).expanduser()
+        session = when_free(path, wait, lambda: _on_file(path, schema, read_only))
     try:
         _limit(session, memory_limit, threads)
         session.schema = f"{identifier(session.catalog())}.{identifier(schema)}"
@@ -77,12 +80,12 @@ def _in_memory() -> Session:
     return Session(duckdb.connect(config={"temp_directory": str(spill)}))
 
 
-def _when_free(path: Path, schema: str, read_only: bool, wait: float) -> Session:
-    """DuckDB lets one process write to a file or several read it, and has no way to queue for its lock."""
+def when_free(path: Path, wait: float, open_file: Callable[[], Opened]) -> Opened:
+    """Retry `open_file` for `wait` seconds while the file is locked: DuckDB cannot queue for a lock."""
     started = time.monotonic()
     while True:
         try:
-            return _on_file(path, schema, read_only)
+            return open_file()
         except StatementError as error:
             if "set lock" not in error.reason or time.monotonic() - started >= wait:
                 raise DatabaseError(_why_not_open(path, error.reason, wait)) from error
