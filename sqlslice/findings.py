@@ -85,7 +85,7 @@ def _on_fixed_bins(dataset: Dataset, rows: Backend, options: SearchOptions, mode
 
 
 def _on_learned_predicates(dataset: Dataset, rows: Backend, options: SearchOptions, mode: Mode) -> Findings:
-    """The predicates stay until the histograms show that errors have moved, or another slice makes the list."""
+    """The predicates stay until histograms show that errors have moved, or another slice makes the list."""
     learned, histograms = dataset.learned, dataset.histograms
     current = learned and learned.options == options and learned.changed <= _RELEARNED_SHARE * learned.rows
     if learned and current and histograms and not histograms.have_moved(Scorer(options, dataset.cache.table)):
@@ -158,4 +158,5 @@ def _weigh(dataset: Dataset, ranked: Ranked, details: Details, log_hypotheses: A
         dataset.features,
         dataset.histograms,
         given,
+        details.reported,
     )

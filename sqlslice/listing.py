@@ -18,8 +18,8 @@ from sqlslice.search.levels import LevelStats
 from sqlslice.search.slices import as_rows
 from sqlslice.storage.dataset import Dataset
 
-# A slice that is too small to score gets a note if its lift is this many times that of any listed one. A learned
-# slice gets one if its lift is this high at all.
+# A slice that is too small to score gets a note if its lift is this many times that of any listed one. A
+# learned slice gets one if its lift is this high at all.
 _MUCH_WORSE = 1.5
 
 
@@ -56,7 +56,9 @@ def as_result(findings: Findings, dataset: Dataset, notes: list[str], approximat
 def _slices(findings: Findings, contributions: pl.DataFrame) -> pl.DataFrame:
     scorer, details, evidence = findings.ranked.scorer, findings.details, findings.evidence
     sums, summands, levels = details.sums, scorer.summands, list(map(len, findings.ranked.listed))
-    low, high = significance.intervals(sums, scorer, evidence.log_hypotheses, evidence.design_effects)
+    low, high = significance.intervals(
+        sums, scorer, evidence.log_hypotheses, evidence.design_effects, details.reported
+    )
 
     def joined(name: str) -> pl.Series:
         parts = iter(contributions[name].to_list())
@@ -66,6 +68,12 @@ def _slices(findings: Findings, contributions: pl.DataFrame) -> pl.DataFrame:
 
     def reported(name: str) -> Array:
         return summands.value(name, details.reported.named(name))
+
+    means = {
+        name: reported(f"{name}_total") / (reported(f"{name}_weight") if weight else sums.size)
+        for name, _, weight in summands.measure.means
+    }
+    means.setdefault("loss_mean", summands.mean(sums.error / sums.mass))
 
     return pl.DataFrame(
         {
@@ -82,10 +90,7 @@ def _slices(findings: Findings, contributions: pl.DataFrame) -> pl.DataFrame:
             "ci_high": summands.mean(high),
             "p_value": evidence.p_values,
             "significant": evidence.p_values <= significance.LEVEL,
-            **{
-                name: reported(f"{name}_total") / reported(f"{name}_weight")
-                for name, _, _ in summands.measure.means
-            },
+            **means,
             "where": joined("where"),
         }
     )
@@ -116,12 +121,19 @@ def _why_empty(scorer: Scorer) -> str:
     options, alpha, support = scorer.options, option_name("alpha"), option_name("min_support")
     if not scorer.rows:
         return "The list is empty because no rows are left."
+    if not scorer.table.sums.mass[0]:
+        return "The list is empty because no row that is left has any weight in this measure."
     if not scorer.scale:
         return "The list is empty because all errors are 0."
+    if scorer.summands.measure.signed and scorer.max_mean <= 0:
+        return "The list is empty because no row has an error above 0."
     if scorer.max_mean <= scorer.mean * (1 + TOLERANCE):
         return "The list is empty because all errors are equal, so no slice is worse than the rest."
-    if options.alpha <= 0.5:
-        return f"The list is empty because no slice can score above 0 at alpha {options.alpha}. Set {alpha} above 0.5."
+    if options.alpha <= 0.5 and not scorer.summands.measure.signed:
+        return (
+            f"The list is empty because no slice can score above 0 at alpha {options.alpha}. Set {alpha} "
+            "above 0.5."
+        )
     if scorer.support >= scorer.rows:
         return (
             f"The list is empty because a slice needs {scorer.support:,} rows, and there are {scorer.rows:,} "
@@ -161,8 +173,10 @@ def _hidden_slice(findings: Findings, dataset: Dataset, listed_lift: float) -> l
         return []
     worst, alpha = places[lifts[places].argmax()], scorer.options.alpha
     named = " AND ".join(dataset.words()["description"][list(learned[worst])]) + ", " if learned else ""
+    signed = scorer.summands.measure.signed
+    worse = f"a lift of {lifts[worst]:.1f}" if signed else f"{lifts[worst]:.1f} times the mean error"
     return [
         f"At alpha {alpha} a slice needs at least {(1 - alpha) / alpha:.1%} of all error to score above 0. "
-        f"That hides {named}a slice of {sums.size[worst]:,} rows with {lifts[worst]:.1f} times the mean error: raise "
+        f"That hides {named}a slice of {sums.size[worst]:,} rows with {worse}: raise "
         f"{option_name('alpha')} toward 1 to see it."
     ]

@@ -34,18 +34,33 @@ def predicates_of(column, borders, ranges):
     return bins + ([] if present.all() else [present, ~present] if ranges else [~present])
 
 
-class Oracle:
-    """Over the bins of these borders, or over `predicates`: a frame of `feature` and `where`."""
+def as_integers(values):
+    """Exactly, in a unit of their own."""
+    fractions = [Fraction(value) for value in values]
+    denominator = max((each.denominator for each in fractions), default=1)
+    return np.array([int(each * denominator) for each in fractions], object)
 
-    def __init__(self, frame, borders=None, ignore=("id", "error"), predicates=None):
+
+class Oracle:
+    """Over the bins of these borders, or over `predicates`: a frame of `feature` and `where`.
+
+    The frame has each row's `error`, which may be negative, and optionally its `mass`.
+    """
+
+    def __init__(self, frame, borders=None, ignore=("id", "error", "mass"), predicates=None):
         self.frame, self.borders, self.predicates = frame, borders or {}, predicates
         self.columns = [name for name in frame.columns if name not in ignore]
-        fractions = [Fraction(error) for error in frame["error"]]
-        self.unit = Fraction(1, max((error.denominator for error in fractions), default=1))
-        self.errors = np.array([int(error / self.unit) for error in fractions], object)
+        self.errors = as_integers(frame["error"])
+        self.masses = as_integers(frame["mass"] if "mass" in frame.columns else [1] * len(frame))
+        self.mass = self.masses.sum()
+        self.reference = Fraction(max(self.errors.sum(), 0), self.mass or 1)
+        self.scale = Fraction(abs(self.errors).sum(), self.mass or 1)
 
     def mean(self, mask):
-        return Fraction(self.errors[mask].sum(), int(mask.sum()))
+        return Fraction(self.errors[mask].sum(), self.masses[mask].sum())
+
+    def lift(self, mask):
+        return 1 + (self.mean(mask) - self.reference) / self.scale
 
     def masks(self, ranges):
         if self.predicates is None:
@@ -54,20 +69,21 @@ class Oracle:
         return [[selected(self.frame, where) for where in own["where"]] for own in by_feature]
 
     def ranking(self, alpha, support, max_level, ranges):
-        rows, everything = len(self.frame), np.ones(len(self.frame), bool)
+        everything = np.ones(len(self.frame), bool)
         if not self.errors.any():
             return []
-        alpha, mean, found = Fraction(str(alpha)), self.mean(everything), []
+        alpha, found = Fraction(str(alpha)), []
         masks = self.masks(ranges)
 
         def extend(mask, chosen):
             for column in range(chosen[-1][0] + 1 if chosen else 0, len(masks)):
                 for value, predicate in enumerate(masks[column]):
-                    if (size := int((child := mask & predicate).sum())) < support:
+                    child = mask & predicate
+                    if child.sum() < support or not (mass := self.masses[child].sum()):
                         continue
                     parts = [*chosen, (column, value)]
                     score = float(
-                        alpha * (self.mean(child) / mean - 1) - (1 - alpha) * (Fraction(rows, size) - 1)
+                        alpha * (self.lift(child) - 1) - (1 - alpha) * (Fraction(self.mass, mass) - 1)
                     )
                     if score > 1e-12:
                         own = [masks[c][v] for c, v in parts]
@@ -84,13 +100,18 @@ class Oracle:
 
     def earns_place(self, mask, parent, min_gain, min_z):
         mean, parent_mean = self.mean(mask), self.mean(parent)
-        variance = Fraction((self.errors[parent] ** 2).sum(), int(parent.sum())) - parent_mean**2
-        spread = variance * (Fraction(1, int(mask.sum())) - Fraction(1, int(parent.sum())))
+        deviations = ((self.errors[parent] - parent_mean * self.masses[parent]) ** 2).sum()
+        spread = (
+            deviations / self.masses[parent].sum() ** 2 * (Fraction(int(parent.sum()), int(mask.sum())) - 1)
+        )
         clear = (mean - parent_mean) ** 2 >= Fraction(str(min_z)) ** 2 * spread
-        return mean >= (1 + Fraction(str(min_gain))) * parent_mean and clear
+        return (
+            self.lift(mask) >= self.lift(parent) + Fraction(str(min_gain)) * max(self.lift(parent), 0)
+            and clear
+        )
 
     def excess(self, mask):
-        return self.errors[mask].sum() - int(mask.sum()) * Fraction(self.errors.sum(), len(self.errors))
+        return self.errors[mask].sum() - self.masses[mask].sum() * self.reference
 
     def slices(
         self, k=10, alpha=0.98, min_support=None, max_level=3, ranges=True, distinct=True, small=(), **rules
@@ -145,8 +166,8 @@ def assert_matches(result, frame, borders=None, learn=None, **options):
         assert row["error_sum"] == pytest.approx(math.fsum(errors[each.mask]), rel=1e-10)
         assert row["error_max"] == errors[each.mask].max()
         without = result.contributions.filter(pl.col("rank") == row["rank"])
-        lifts = [errors[parent].mean() / errors.mean() for parent in each.parents]
+        lifts = [float(oracle.lift(parent)) for parent in each.parents]
         assert without["lift_without"].to_list() == pytest.approx(lifts, rel=1e-9)
     if expected:
         covered = np.any([each.mask for each in expected], axis=0)
-        assert result.error_share == pytest.approx(errors[covered].sum() / errors.sum(), rel=1e-9)
+        assert result.error_share == pytest.approx(abs(errors[covered]).sum() / abs(errors).sum(), rel=1e-9)

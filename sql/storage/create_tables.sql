@@ -8,7 +8,8 @@ CREATE TABLE IF NOT EXISTS {{ schema }}.runs (
 CREATE TABLE IF NOT EXISTS {{ schema }}.top_slices (
     run_id BIGINT, rank BIGINT, description VARCHAR, level BIGINT, size BIGINT, error_sum DOUBLE,
     error_mean DOUBLE, error_max DOUBLE, lift DOUBLE, score DOUBLE, ci_low DOUBLE, ci_high DOUBLE,
-    p_value DOUBLE, significant BOOLEAN, "where" VARCHAR
+    p_value DOUBLE, significant BOOLEAN, "where" VARCHAR,
+    label_mean DOUBLE, prediction_mean DOUBLE, loss_mean DOUBLE, baseline_loss_mean DOUBLE
 );
 CREATE TABLE IF NOT EXISTS {{ schema }}.contributions (
     run_id BIGINT, rank BIGINT, feature VARCHAR, description VARCHAR, "where" VARCHAR,

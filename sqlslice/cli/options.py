@@ -58,6 +58,10 @@ class ErrorSource(Group):
             "--threshold", "X", "The least score that predicts it. Default for probabilities: 0.5.", float
         ),
         _list("--classes", "VALUES", "The order of the probabilities. Default: the sorted labels."),
+        _value(
+            "--baseline", "COL", "Another model's predictions, or its errors: find where this one is worse."
+        ),
+        _value("--weight", "COL", "How much each row counts."),
     )
 
 

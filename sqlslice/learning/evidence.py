@@ -1,4 +1,4 @@
-"""How sure the listed slices are, given all that the search and learning could have picked, and any groups."""
+"""How sure the listed slices are, given all that could have been picked, and any groups."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from sqlslice.learning.groups import step_down
 from sqlslice.learning.histograms import SliceHistograms, by_region, for_groups
 from sqlslice.learning.space import rule_length, spaces_of
 from sqlslice.measures.score import Scorer
-from sqlslice.measures.significance import LEVEL, log_p_values
+from sqlslice.measures.significance import LEVEL, log_p_values, log_permutation_p_values
 from sqlslice.measures.sums import Sums
 from sqlslice.search.cache import SliceCache
 
@@ -28,7 +28,7 @@ class Evidence(NamedTuple):
 
 
 def count_fixed(cache: SliceCache, scorer: Scorer, usable: Array, depth: int) -> float:
-    """The logarithm of the number of slices on fixed bins that the search could have picked, whatever it pruned."""
+    """The logarithm of how many slices on fixed bins the search could have picked, whatever it pruned."""
     eligible = usable & (
         cache.predicates.sizes([feature.counts for feature in cache.features]) >= scorer.support
     )
@@ -55,18 +55,22 @@ def weigh(
     features: Sequence[Feature],
     histograms: SliceHistograms | None,
     group_given: bool = False,
+    reported: Sums | None = None,
 ) -> Evidence:
     """With histograms of these slices, their clipped errors are tested too, and groups are allowed for."""
-    alone, effects = log_p_values(sums, scorer) if len(slices) else np.zeros(0), np.ones(len(slices))
+    alone, effects = (
+        log_p_values(sums, scorer, reported) if len(slices) else np.zeros(0),
+        np.ones(len(slices)),
+    )
     rhos: dict[int, float] = {}
     if histograms and slices:
         order = [histograms.slices.index(part) for part in slices]
         everyone, (_, clip) = len(histograms.slices), histograms.summands.clip or (0, math.inf)
-        if clip < scorer.max_mean and histograms.axes:
-            # A few huge errors make the first test weak. Making two tests doubles the chance of a false alarm.
+        if scorer.summands.measure.is_plain and clip < scorer.max_mean and histograms.axes:
+            # A few huge errors make the first test weak. A second test doubles the chance of a false alarm.
             clipped = histograms.now.totals[-everyone:][order]
             alone, log_hypotheses = (
-                np.minimum(alone, log_p_values(clipped, scorer, clip)),
+                np.minimum(alone, log_permutation_p_values(clipped, scorer, clip)),
                 log_hypotheses + math.log(2),
             )
         if histograms.groups:

@@ -1,10 +1,13 @@
-"""The losses, each a SQL expression in the terms of a task."""
+"""The losses, each a SQL expression in the terms of a task, and the measures that they give."""
 
 import string
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from sqlslice.measures.measure import Mean, Measure
 from sqlslice.measures.task import Task
+
+MAX_ERROR = 1e100
 
 
 class Definition(NamedTuple):
@@ -12,9 +15,11 @@ class Definition(NamedTuple):
     reads: Literal["numbers", "probabilities", "decisions"]
     sql: str
     condition: str = ""  # the rows that can have this kind of error
+    mass: str = ""  # a slice's errors are divided by the sum of this, and not by its rows
+    signed: bool = False
 
     def fits(self, task: Task) -> bool:
-        parts = string.Formatter().parse(self.sql + self.condition)
+        parts = string.Formatter().parse(self.sql + self.condition + self.mass)
         return all(term in task.terms for _, term, _, _ in parts if term)
 
 
@@ -35,6 +40,14 @@ LOSSES = {
     "false-negative": Definition(
         "decisions", "CAST({predicted_positive} <> {is_positive} AS DOUBLE)", "{is_positive} IS NOT FALSE"
     ),
+    "false-discovery": Definition(
+        "decisions",
+        "CAST({predicted_positive} AS DOUBLE) * CAST(NOT {is_positive} AS DOUBLE)",
+        mass="CAST({predicted_positive} AS DOUBLE)",
+    ),
+    "relative": Definition("numbers", "abs({label} - {prediction})", mass="abs({label})"),
+    "over-prediction": Definition("numbers", "{prediction} - {label}", signed=True),
+    "under-prediction": Definition("numbers", "{label} - {prediction}", signed=True),
 }
 
 
@@ -47,11 +60,44 @@ class Loss:
     condition: str | None = None  # the rows that can have this kind of error
     compares_classes: bool = False
     task_fields: dict[str, Any] | None = None
+    mass: str | None = None
+    weight: str | None = None
+    baseline: str | None = None  # the same loss of another model
+    means: dict[str, str] = field(default_factory=dict)  # the values whose means are shown beside a slice
 
     @property
     def task(self) -> Task | None:
         """None if the errors come with the data, and in a database of format version 1."""
         return Task(**self.task_fields) if self.task_fields else None
+
+    @property
+    def signed(self) -> bool:
+        """Whether `sql` may be negative."""
+        return self.name is not None and LOSSES[self.name].signed
+
+    @property
+    def error(self) -> str:
+        """A row's error before weighting: its loss, less that of any baseline."""
+        return f"({self.sql} - {self.baseline})" if self.baseline else self.sql
+
+    @property
+    def measure(self) -> Measure:
+        mass = self.weighted(self.mass) if self.mass else self.weight
+        means = [Mean(name, self.weighted(sql), self.weight) for name, sql in self.means.items()]
+        if self.baseline:
+            means += [
+                Mean("loss_mean", self.weighted(self.sql), mass),
+                Mean("baseline_loss_mean", self.weighted(self.baseline), mass),
+            ]
+        variance = None
+        if self.signed and not self.baseline and (task := self.task) and task.label_kind == "class":
+            probability = self.means["prediction_mean"]
+            variance = self.weighted(self.weighted(f"greatest({probability} * (1 - {probability}), 0)"))
+        signed = self.signed or bool(self.baseline)
+        return Measure(self.weighted(self.error), mass, signed, tuple(means), variance)
+
+    def weighted(self, sql: str) -> str:
+        return f"({sql} * {self.weight})" if self.weight else sql
 
 
 def losses_of(task: Task) -> list[str]:
@@ -60,11 +106,18 @@ def losses_of(task: Task) -> list[str]:
 
 def loss_of(task: Task, name: str) -> Loss:
     """One of `losses_of(task)`."""
-    _, sql, condition = LOSSES[name]
+    _, sql, condition, mass, _ = LOSSES[name]
     return Loss(
         name,
         f"({sql.format_map(task.terms)})",
         condition.format_map(task.terms) or None,
         compares_classes=name == "zero-one" and task.prediction_kind in ("class", "set"),
         task_fields=vars(task),
+        mass=mass.format_map(task.terms) or None,
+        # A loss on decisions accepts predictions that cannot be summed, such as infinite ones.
+        means={
+            f"{term}_mean": f"if(abs({task.terms[term]}) <= {MAX_ERROR}, {task.terms[term]}, 0)"
+            for term in ("label", "prediction")
+            if term in task.terms
+        },
     )

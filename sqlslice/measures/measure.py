@@ -9,7 +9,7 @@ class Mean(NamedTuple):
 
     name: str
     total: str
-    weight: str = "1::DOUBLE"
+    weight: str | None = None  # without it, each row counts once
 
 
 @dataclass(frozen=True)
@@ -20,15 +20,24 @@ class Measure:
     mass: str | None = None  # at least 0; without it, each row has the mass 1
     signed: bool = False  # errors may be negative
     means: tuple[Mean, ...] = ()
+    variance: str | None = None  # of a signed error, if the model's own probabilities are right
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is SliceLine's mean of errors that are at least 0."""
+        return not (self.signed or self.mass)
 
     @property
     def reported(self) -> dict[str, str]:
         """The expressions that are summed for the listed slices alone, by name."""
-        return {
+        reported = {
             f"{mean.name}_{part}": sql
             for mean in self.means
             for part, sql in (("total", mean.total), ("weight", mean.weight))
         }
+        if self.signed:  # for p-values
+            reported["positive_square"] = f"pow(least(greatest({self.error}, 0), 1e70), 2)"
+        return {name: sql for name, sql in (reported | {"variance": self.variance}).items() if sql}
 
     @property
     def expressions(self) -> dict[str, str]:

@@ -16,8 +16,55 @@ _NEWTON_STEPS = 20
 _STEP_SIZES = np.array([3, 1, 0.3, 0.03, 0.001, 0])
 
 
-def log_p_values(sums: Sums, scorer: Scorer, clip: float = math.inf) -> Array:
-    """For each slice alone, a bound on the chance to be this bad if errors were dealt to rows at random.
+def log_p_values(sums: Sums, scorer: Scorer, reported: Sums | None = None) -> Array:
+    """For each slice alone, the chance to lie this far above the reference if its true mean did not."""
+    if scorer.summands.measure.is_plain:
+        return log_permutation_p_values(sums, scorer)
+    excess = np.maximum(sums.error - scorer.reference * sums.mass, 0)
+    return _log_bennett(excess, *null_spread(sums, scorer, reported))
+
+
+def null_spread(sums: Sums, scorer: Scorer, reported: Sums | None) -> tuple[Array, Array]:
+    """The variance of each slice's sum of errors by chance, and the size of the steps by which it rises.
+
+    A slice's own squares do not suffice: picked for its high mean, it may lack rare negative errors.
+    """
+    summands, table = scorer.summands, scorer.table.sums
+    squares, all_squares = (summands.factor("square") * each.square for each in (sums, table))
+    # Each error weighted by its own size: the size of those errors that make up most of a sum.
+    typical, table_typical = squares / np.maximum(sums.magnitude, 1), all_squares / max(table.magnitude[0], 1)
+    if not summands.measure.signed:
+        share = np.maximum(sums.mass_square, 1) / max(table.mass_square[0], 1)
+        return share * scorer.squared_deviations(table), np.maximum(typical, table_typical)
+    positive = np.maximum(sums.magnitude / 2 + sums.error / 2, 1)
+    variance = np.maximum(squares, 2 * positive * table_typical)
+    if reported is None:
+        return variance, np.zeros(len(sums))
+
+    def in_square_units(name: str) -> tuple[Array, float]:
+        shift = summands.exponents[name] - 2 * summands.exponents["error"]
+        total = max(scorer.table.total(name), 1)
+        return np.ldexp(reported.named(name), min(shift, 200)), math.ldexp(total, min(max(shift, -200), 200))
+
+    positive_squares, all_positive_squares = in_square_units("positive_square")
+    if summands.measure.variance:
+        own, whole = in_square_units("variance")
+        step = positive_squares / positive
+        # If the model is off everywhere, errors vary more than it says.
+        return np.maximum(own * np.maximum(all_squares / whole, 1), step**2), step
+    # The negative errors are taken to have as long a tail, against the positive ones, as in the whole table.
+    return np.maximum(variance, positive_squares * all_squares / all_positive_squares), np.zeros(len(sums))
+
+
+def _log_bennett(excess: Array, variance: Array, step: Array) -> Array:
+    """Bennett's bound on a sum's excess over its mean. With steps of size 0 it is the Gaussian one."""
+    variance = np.maximum(variance, 1)
+    ratio = np.maximum(excess * step / variance, 1e-4)
+    return -(excess**2) / variance * ((1 + ratio) * np.log1p(ratio) - ratio) / ratio**2
+
+
+def log_permutation_p_values(sums: Sums, scorer: Scorer, clip: float = math.inf) -> Array:
+    """For a plain measure, a bound on the chance to be this bad if errors were dealt to rows at random.
 
     With `clip`, an edge of the error histogram, the sums are of errors that were cut off there.
     """
@@ -61,15 +108,30 @@ def _log_bad_subsets(values: Array, rows: Array, seen: Array) -> Array:
 
 
 def intervals(
-    sums: Sums, scorer: Scorer, log_hypotheses: Array, design_effects: Array
+    sums: Sums, scorer: Scorer, log_hypotheses: Array, design_effects: Array, reported: Sums | None = None
 ) -> tuple[Array, Array]:
-    """Wilson's interval for each mean, for 0/1 errors scaled to the slice's first two moments."""
-    mean = sums.error / sums.mass
-    variance = scorer.squared_deviations(sums) / sums.mass * sums.size / sums.mass
-    typical = mean + variance / mean
+    """Wilson's interval for each mean, for 0/1 errors scaled to the slice's first two moments.
+
+    Signed errors get a normal interval, with the variance that their p-values take.
+    """
+    mass = sums.mass.astype(float)
+    mean, variance = sums.error / mass, scorer.squared_deviations(sums) / mass**2
     chances = LEVEL / 2 * np.exp(-np.minimum(log_hypotheses, 600))
-    weight = np.array([NormalDist().inv_cdf(chance) ** 2 for chance in chances]) * design_effects / sums.size
-    rate = mean / typical
-    centre, half = rate + weight / 2, np.sqrt(weight * rate * (1 - rate) + weight**2 / 4)
-    low, high = (typical * (centre + side * half) / (1 + weight) for side in (-1, 1))
+    z_squares = np.array([NormalDist().inv_cdf(chance) ** 2 for chance in chances]) * design_effects
+    if scorer.summands.measure.signed:
+        half = np.sqrt(z_squares * np.maximum(variance, null_spread(sums, scorer, reported)[0] / mass**2))
+        return mean - half, mean + half
+    rows = sums.size
+    if scorer.summands.measure.mass:  # Kish's effective number
+        rows = np.clip(
+            mass**2 / np.maximum(scorer.summands.factor("mass_square") * sums.mass_square, 1), 1, rows
+        )
+    return wilson(mean, mean + variance * rows / mean, z_squares / rows)
+
+
+def wilson(mean: Array, top: Array | float, weight: Array) -> tuple[Array, Array]:
+    """The interval for a mean of values that are 0 or `top`. `weight` is z squared over their number."""
+    rate = mean / top
+    centre, half = rate + weight / 2, np.sqrt(np.maximum(weight * rate * (1 - rate), 0) + weight**2 / 4)
+    low, high = (top * (centre + side * half) / (1 + weight) for side in (-1, 1))
     return np.minimum(low, mean), np.maximum(high, mean)

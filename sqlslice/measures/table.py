@@ -19,6 +19,10 @@ class TableStatistics:
     def rows(self) -> int:
         return int(self.sums.size[0])
 
+    def total(self, name: str) -> int:
+        """Of the absolute values of one of the measure's expressions, in its units."""
+        return int(self.magnitudes[list(self.summands.exponents).index(name)])
+
     def plus(self, other: "TableStatistics", sign: int = 1) -> "TableStatistics":
         return TableStatistics(
             self.summands,

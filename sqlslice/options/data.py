@@ -9,7 +9,8 @@ from typing import Any, Literal, TypedDict
 from sqlslice.errors import OptionError, option, option_name
 from sqlslice.options.checks import expect, is_count, is_number
 
-ERROR_SOURCES = ("error", "correct", "label", "prediction")
+_OWN_SOURCES = ("error", "correct", "label", "prediction")
+ERROR_SOURCES = (*_OWN_SOURCES, "baseline", "weight")
 BINNINGS = ("quantile", "width")
 DEFAULT_BINS = 10
 MAX_BINS = 250
@@ -69,6 +70,8 @@ class DataOptions:
     classes: Sequence[object] | None = None
     time: str | None = None
     window: str | None = None
+    baseline: str | Sequence[str] | None = None
+    weight: str | None = None
     # No option: `respell` fills it from the data, for each text above that is not a column's name.
     expressions: InitVar[Mapping[str, Expression] | None] = None
 
@@ -107,7 +110,7 @@ class DataOptions:
             given = getattr(self, name)
             if given is None or (name == "group" and given is False):
                 continue
-            columns = list(given) if name in ("prediction", "id") and _is_list(given) else [given]
+            columns = list(given) if name in ("prediction", "baseline", "id") and _is_list(given) else [given]
             holds = all(isinstance(each, str | numbers.Integral) and each is not True for each in columns)
             shown = given if isinstance(given, bool | list) else type(given)
             expect(name, shown, holds and bool(columns), "a column's name")
@@ -120,7 +123,7 @@ class DataOptions:
                 setattr(self, name, [str(column) for column in (columns if _is_list(columns) else [columns])])
 
     def _check_error_source(self) -> None:
-        given = [name for name in (*ERROR_SOURCES, "loss") if getattr(self, name) is not None]
+        given = [name for name in (*_OWN_SOURCES, "loss") if getattr(self, name) is not None]
         if given not in (["error"], ["correct"], ["label", "prediction"], ["label", "prediction", "loss"]):
             raise OptionError(
                 f"Got {' and '.join(map(option, given)) or 'no source of errors'}; expected either "

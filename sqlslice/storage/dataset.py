@@ -60,7 +60,7 @@ class Dataset:
 
     @property
     def measure(self) -> Measure:
-        return Measure(self.loss.sql)
+        return self.loss.measure
 
     @property
     def condition(self) -> str | None:
@@ -91,7 +91,7 @@ class Dataset:
         return partial(rows.run, self.encoder)
 
     def start_afresh(self, rows: Backend, counted: bool = False) -> None:
-        """Count rows whose errors were checked, and empty the cache. With `counted`, features keep their counts."""
+        """Total rows whose errors were checked, and empty the cache. `counted` keeps features' counts."""
         self._bins_changed()
         summands = Summands.fit(self.measure, len(rows), magnitudes(rows, self.encoder.expressions))
         uncounted = [feature for feature in self.features if not (counted and len(feature.counts))]

@@ -119,7 +119,7 @@ class LocalTable(Table[LocalEngine]):
             counts=signed.counts,
             key=[*map(identifier, key_of(dataset.options))],
             condition=dataset.condition,
-            loss=dataset.loss.sql,
+            loss=dataset.loss.error,
             flag=flagged and _FLAG,
             run_id=run_id,
         )

@@ -68,6 +68,16 @@ def last_run(session: Session) -> tuple[int, int]:
     return run_id, load_id
 
 
+def _as_listed(stored: pl.DataFrame, dataset: Dataset | None) -> pl.DataFrame:
+    """With only the means that the run had. `dataset` is None for a run of an earlier load."""
+    optional = ("label_mean", "prediction_mean", "loss_mean", "baseline_loss_mean")
+    means = [name for name in optional if name in stored.columns and stored[name].count()]
+    if dataset:
+        means = [mean.name for mean in dataset.measure.means]
+    own = [] if "loss_mean" in means else [pl.col("error_mean").alias("loss_mean")]
+    return stored.select(pl.exclude("run_id", "where", *optional), *means, *own, "where")
+
+
 def read_result(session: Session, dataset: Dataset, run_id: int | None) -> Result:
     last, _ = last_run(session)
     if not last:
@@ -94,7 +104,7 @@ def read_result(session: Session, dataset: Dataset, run_id: int | None) -> Resul
     return Result(
         predicates=predicates,
         exact_level=run.get("exact_level") or read("pruning_stats", "level")["level"].max() or 0,  # type: ignore[arg-type]
-        slices=read("top_slices", "rank").drop("run_id"),
+        slices=_as_listed(read("top_slices", "rank"), dataset if is_current else None),
         pruning=read("pruning_stats", "level"),
         contributions=read("contributions", "rank").drop("run_id"),
         column_types=dataset.feature_types if is_current else {},

@@ -40,6 +40,8 @@ class _Summarize(ColumnAggregate[_Summary]):
 
 def explain_empty(options: DataOptions, loss: Loss, rows: Backend) -> list[str]:
     """Notes that name a cause and what to try, from one pass over the rows that count. There may be none."""
+    if loss.measure.signed:
+        return []
     terms, decides = (
         task.terms if (task := loss.task) else {},
         loss.name and LOSSES[loss.name].reads == "decisions",
@@ -49,7 +51,7 @@ def explain_empty(options: DataOptions, loss: Loss, rows: Backend) -> list[str]:
         outcome = (
             f"2 * CAST({terms['is_positive']} AS INTEGER) + CAST({terms['predicted_positive']} AS INTEGER)"
         )
-    summary = rows.aggregate_columns(_Summarize(loss.sql, outcome))
+    summary = rows.aggregate_columns(_Summarize(loss.measure.error, outcome))
     return _one_sided(loss, summary.outcomes) if decides else _outliers(options, loss, summary, len(rows))
 
 

@@ -9,10 +9,12 @@ import pyarrow as pa
 from sqlslice.backends.backend import Backend, ColumnAggregate
 from sqlslice.errors import DataError, option, option_name
 from sqlslice.features.columns import Column, keys_of
+from sqlslice.measures.losses import MAX_ERROR, Loss
 from sqlslice.options import ERROR_SOURCES, DataOptions
 from sqlslice.tasks.names import columns_of
 
-MAX_ERROR = 1e100
+# Weighted errors must leave room for their squares.
+_MAX_WEIGHT = 1e30
 
 
 class ErrorTotals(NamedTuple):
@@ -59,7 +61,47 @@ class _FirstUnusable(ColumnAggregate[str | None]):
         return first or second
 
 
-def total_errors(rows: Backend, error: str, options: DataOptions, types: Mapping[str, str]) -> ErrorTotals:
+def total_errors(rows: Backend, loss: Loss, options: DataOptions, types: Mapping[str, str]) -> ErrorTotals:
+    """The totals are of the model's own losses, without sign or weight."""
+
+    def unsigned(sql: str) -> str:
+        return f"abs({sql})" if loss.signed else sql
+
+    totals = _total_own(rows, unsigned(loss.sql), options, types)
+    others = {
+        "baseline": (
+            loss.baseline and unsigned(loss.baseline),
+            "a value of the same kind as the model's own",
+        ),
+        "weight": (
+            loss.weight and f"if({loss.weight} <= {_MAX_WEIGHT}, {loss.weight}, NULL)",
+            "a finite number of at least 0",
+        ),
+    }
+    for name, (sql, expected) in others.items():
+        if sql and (unusable := rows.aggregate_columns(_TotalErrors(sql)).unusable):
+            shown = [*columns_of(options, types, name), *columns_of(options, types, "id")]
+            raise DataError(
+                f"{unusable:,} of {totals.rows:,} rows have a missing or invalid {name}; the first is "
+                f"{rows.aggregate_columns(_FirstUnusable(sql, shown))}. {option_name(name)} must be "
+                f"{expected}: correct these rows, or leave them out with {option('filter')}."
+            )
+    return totals
+
+
+def refuse_no_mass(rows: Backend, loss: Loss) -> None:
+    """A ratio whose denominator is 0 for the whole table measures nothing."""
+    if loss.weight and not rows.aggregate_columns(_TotalErrors(loss.weight)).total:
+        raise DataError(f"{option_name('weight')} is 0 in every row; expected some weights above 0.")
+    if loss.mass and not rows.aggregate_columns(_TotalErrors(loss.weighted(loss.mass))).total:
+        cause = "every label is 0" if loss.name == "relative" else "no row is predicted positive"
+        lower = "" if loss.name == "relative" else f", or a lower {option('threshold')}"
+        raise DataError(
+            f"The {loss.name} loss is undefined, since {cause}. Give another {option('loss')}{lower}."
+        )
+
+
+def _total_own(rows: Backend, error: str, options: DataOptions, types: Mapping[str, str]) -> ErrorTotals:
     totals = rows.aggregate_columns(_TotalErrors(error))
     if not totals.unusable:
         return totals

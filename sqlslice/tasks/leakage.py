@@ -47,7 +47,7 @@ def find_leakage(
     if not columns:
         return {}
     roles = [column for name in ERROR_SOURCES for column in columns_of(options, types, name)]
-    terms = _terms(loss, roles)
+    terms = _terms(loss, roles[: len(roles) - len(options.texts("baseline", "weight"))])
     values = list(dict.fromkeys([*terms.values(), *(column.sql for column in columns)]))
     sampled = sample_rows(values, [*roles, *columns], rows, rows_where)
     sample = {sql: Sampled(sql, column) for sql, column in zip(values, sampled, strict=True)}

@@ -1,6 +1,7 @@
 """Chooses the loss, and says in one line what is measured."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from sqlslice.backends.backend import Backend
 from sqlslice.errors import DataError, OptionError, option, option_name, suggest
@@ -11,8 +12,9 @@ from sqlslice.tasks.evidence import is_numeric, show_class, show_classes
 from sqlslice.tasks.inference import infer_task
 from sqlslice.tasks.names import columns_of
 from sqlslice.tasks.positive import words_of
-from sqlslice.tasks.terms import DEFAULT_THRESHOLD, as_number
+from sqlslice.tasks.terms import DEFAULT_THRESHOLD, as_number, with_terms
 
+_KINDS = {"class": "classes", "probability": "probabilities", "probabilities": "a probability for each class"}
 _GOOD_WORDS = {"acc", "accuracy", "correct", "match", "passed", "reward", "score", "success"}
 
 
@@ -40,12 +42,17 @@ def check_loss_options(options: DataOptions) -> None:
 def choose_loss(
     options: DataOptions, types: Mapping[str, str], rows: Backend, earlier: Task | None = None
 ) -> Loss:
+    weight = _number(options, types, "weight") if options.weight is not None else None
     if options.label is None:
-        return _given_errors(options, types)
+        own = _given_errors(options, types, "correct" if options.error is None else "error")
+        baseline = _given_errors(options, types, "baseline") if options.baseline is not None else None
+        return Loss(None, own, weight=weight, baseline=baseline)
     task = infer_task(options, types, rows, earlier)
     name = options.loss or task.default_loss
     if name in losses_of(task):
-        return loss_of(task, name)
+        other = _baseline_task(options, types, rows, task) if options.baseline is not None else None
+        baseline = loss_of(other, name).sql if other else None
+        return replace(loss_of(task, name), weight=weight, baseline=baseline)
     if task.label_kind == "class" and task.positive is None:
         raise DataError(
             f"The {name} loss needs a positive class, and {options.label!r} holds "
@@ -58,8 +65,32 @@ def choose_loss(
     )
 
 
+def _baseline_task(options: DataOptions, types: Mapping[str, str], rows: Backend, task: Task) -> Task:
+    [label], baselines = (columns_of(options, types, name) for name in ("label", "baseline"))
+    if task.label_kind == "number":
+        _number(options, types, "baseline")
+        return with_terms(task, label, baselines)
+    kind = _KINDS.get(task.prediction_kind, f"{task.prediction_kind}s")
+    expected = f"{option_name('baseline')} is {options.baseline!r}; expected {kind}, like the predictions"
+    try:
+        other = infer_task(replace(options, prediction=options.baseline, loss=None), types, rows, task)
+    except (DataError, OptionError) as error:
+        raise DataError(f"{expected}. Give the other model's predictions in the same form.") from error
+    if other.prediction_kind != task.prediction_kind:
+        found = _KINDS.get(other.prediction_kind, f"{other.prediction_kind}s")
+        raise DataError(f"{expected}, but it holds {found}. Give both models' predictions in one form.")
+    return other
+
+
 def describe_loss(options: DataOptions, loss: Loss, stored: bool = False) -> str:
     """A plain line that says what is measured. `stored` tells that the loss was chosen for other data."""
+    line = _describe_own(options, loss, stored)
+    if baselines := ", ".join(map(repr, options.texts("baseline"))):
+        line += f" That of the baseline {baselines} is subtracted."
+    return line + (f" Rows are weighted by {options.weight!r}." if options.weight is not None else "")
+
+
+def _describe_own(options: DataOptions, loss: Loss, stored: bool) -> str:
     if options.correct is not None:
         return f"The error is 1 minus {options.correct!r}, so high values of it count as good."
     if options.error is not None:
@@ -94,13 +125,18 @@ def _reading(task: Task, loss: str) -> str:
     return f"read as the probability of the positive class {positive}{brier}"
 
 
-def _given_errors(options: DataOptions, types: Mapping[str, str]) -> Loss:
-    name = "correct" if options.error is None else "error"
-    [column] = columns_of(options, types, name)
+def _given_errors(options: DataOptions, types: Mapping[str, str], name: str) -> str:
+    value = _number(options, types, name)
+    return value if options.correct is None else f"(CASE WHEN {value} >= 0 THEN 1 - {value} END)"
+
+
+def _number(options: DataOptions, types: Mapping[str, str], name: str) -> str:
+    column, *others = columns_of(options, types, name)
+    if others:
+        raise OptionError(f"{option_name(name)} is {options.texts(name)}; expected one column of numbers.")
     # Text passes here: the check of the errors then names the first value that is no number.
     if not is_numeric(column) and column.family != "text":
         raise DataError(
             f"{option_name(name)} is {column.name!r}, of type {column.sql_type}; expected numbers."
         )
-    value = as_number(column)
-    return Loss(None, value if name == "error" else f"(CASE WHEN {value} >= 0 THEN 1 - {value} END)")
+    return as_number(column)

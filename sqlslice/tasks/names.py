@@ -51,7 +51,7 @@ def respell(options: DataOptions, session: Session, relation: str, types: Mappin
     changes: dict[str, Any] = {}
     for name in ERROR_SOURCES:
         texts = options.texts(name)
-        if name == "prediction" and len(texts) == 1 and texts[0].casefold() not in known:
+        if name in ("prediction", "baseline") and len(texts) == 1 and texts[0].casefold() not in known:
             texts = _listed_columns(texts[0])
         if texts := [resolve(name, text) for text in texts]:
             changes[name] = texts if len(texts) > 1 else texts[0]
@@ -74,15 +74,17 @@ def respell(options: DataOptions, session: Session, relation: str, types: Mappin
         if isinstance(given[name], Mapping):
             changes[name] = {find(name, text): value for text, value in given[name].items()}
     respelled = dataclasses.replace(options, **changes, expressions=expressions)
-    if len(set(texts := respelled.texts(*ERROR_SOURCES, "id"))) < len(texts):
-        names = ", ".join(option(name) for name in (*ERROR_SOURCES, "id") if given[name] is not None)
+    # Rows may well be weighted by their label.
+    distinct = [name for name in (*ERROR_SOURCES, "id") if name != "weight" and given[name] is not None]
+    if len(set(texts := respelled.texts(*distinct))) < len(texts):
+        names = ", ".join(map(option, distinct))
         raise OptionError(f"One column is named twice in {texts}; expected different ones in {names}.")
     return respelled
 
 
 def likely_columns(options: DataOptions) -> list[str]:
     """The texts that may be columns, by which readers find the header before options are respelled."""
-    listed = [item for text in options.texts("prediction") for item in _listed_columns(text)]
+    listed = [item for text in options.texts("prediction", "baseline") for item in _listed_columns(text)]
     return list(dict.fromkeys([*options.roles, *listed]))
 
 

@@ -19,7 +19,7 @@ from sqlslice.tasks.columns import (
     label_feature,
     named_for_bins,
 )
-from sqlslice.tasks.error_totals import ErrorTotals, total_errors
+from sqlslice.tasks.error_totals import ErrorTotals, refuse_no_mass, total_errors
 from sqlslice.tasks.evidence import gather_evidence
 from sqlslice.tasks.leakage import find_leakage
 from sqlslice.tasks.loss import choose_loss, describe_loss
@@ -86,7 +86,8 @@ def set_up(options: DataOptions, types: Mapping[str, str], rows_where: RowsWhere
             f"No row can have a {loss.name} error, given its label. Check {option('positive')}, or choose "
             f"another {option('loss')}."
         )
-    errors = total_errors(rows, loss.sql, options, types)
+    errors = total_errors(rows, loss, options, types)
+    refuse_no_mass(rows, loss)
     _refuse_if_all_wrong(options, types, loss, rows, errors)
     if has_label:
         loss = replace(loss, condition=all_of(has_label, loss.condition))
@@ -97,7 +98,7 @@ def check_errors(
     options: DataOptions, types: Mapping[str, str], loss: Loss, rows: Backend, whole_table: bool
 ) -> ErrorTotals:
     """Refuse later rows that do not fit the loss: all rows of a table, or those that an update adds."""
-    errors, task = total_errors(rows, loss.sql, options, types), loss.task
+    errors, task = total_errors(rows, loss, options, types), loss.task
     if whole_table:
         _refuse_if_all_wrong(options, types, loss, rows, errors)
     # Predictions in another coding would give many errors, so only then are they read again.
