@@ -1,102 +1,19 @@
-"""The page's frame and callbacks. A region is sent again only when what it shows has changed."""
+"""The callbacks: what each click, entry and poll does."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from threading import Event
-from typing import Any, NamedTuple
+from typing import Any
 
-from dash import ALL, MATCH, Dash, Input, Output, State, ctx, dcc, html, no_update, set_props
+from dash import ALL, MATCH, Dash, Input, Output, State, ctx, no_update
 
-from sqlslice.dashboard.controller import CONTROLS, Controller, LoopController
-from sqlslice.dashboard.snapshot import Snapshot, fingerprint
-from sqlslice.dashboard.views import acquire, find, frame, history, tradeoff, train
+from sqlslice.dashboard.controller import Controller, LoopController
+from sqlslice.dashboard.controls import CONTROLS
+from sqlslice.dashboard.page import Page, Tab
+from sqlslice.dashboard.worker import Job
 
-# A step that ends within this time is answered at once; a longer one shows its progress.
-PATIENCE_SECONDS = 0.7
-# Searches and edits are waited for longer, so that their answers need not wait for the next poll.
+# A search is waited for this long, so that its answer need not wait for the next poll.
 ANSWER_SECONDS = 10
-POLL_MILLISECONDS = 400
-LOOP_STEPS = {"train": "Train", "find": "Find", "acquire": "Acquire", "tradeoff": "Trade-off"}
-DATABASE_STEPS = {"find": "Slices", "history": "History"}
-
-_PAGE = (State("address", "hash"), State({"shown": ALL}, "data"))
-
-
-class Region(NamedTuple):
-    step: str | None  # None if it is always there
-    key: Callable[[Snapshot], object]
-    draw: Callable[[Any, Snapshot], Any]
-
-
-def _version(snapshot: Snapshot) -> object:
-    return snapshot.version
-
-
-REGIONS = {
-    "summary": Region(None, _version, frame.summary),
-    "train": Region("train", _version, train.view),
-    "slices": Region("find", find.key, find.slices),
-    "sizes": Region("find", find.key, find.sizes),
-    "acquire": Region("acquire", _version, acquire.view),
-    "tradeoff": Region("tradeoff", _version, tradeoff.view),
-    "history": Region("history", _version, history.view),
-}
-
-
-class Page:
-    def __init__(self, controller: Controller) -> None:
-        self.controller = controller
-        self.steps = LOOP_STEPS if isinstance(controller, LoopController) else DATABASE_STEPS
-        self.regions = {name: each for name, each in REGIONS.items() if each.step in (None, *self.steps)}
-
-    def layout(self) -> html.Div:
-        _wait(self.controller.reload())
-        sections = [
-            html.Section(
-                [
-                    *([find.controls(self.controller, self.controller.snapshot)] if step == "find" else []),
-                    *(html.Div(id=name) for name, region in self.regions.items() if region.step == step),
-                ],
-                id={"section": step},
-                hidden=True,
-            )
-            for step in self.steps
-        ]
-        return html.Div(
-            [
-                dcc.Location("address"),
-                dcc.Interval("poll", POLL_MILLISECONDS),
-                *(dcc.Store({"shown": name}) for name in ("status", *self.regions)),
-                frame.header(self.controller, self.steps),
-                html.Main(sections),
-            ]
-        )
-
-    def step(self, address: str | None) -> str:
-        step = (address or "").removeprefix("#")
-        return step if step in self.steps else next(iter(self.steps))
-
-    def show(self, address: str | None, shown: list[str | None], only: str | None = None) -> None:
-        """Send the status, and the regions of the open step that are out of date."""
-        # In this order, so that no page says that it is done while it shows what was before.
-        status, snapshot = self.controller.worker.status, self.controller.snapshot
-        keys = dict(zip(("status", *self.regions), shown, strict=True))
-
-        def send(name: str, key: object, draw: Callable[..., Any], *values: Any) -> None:
-            if keys[name] != (key := fingerprint(key)):
-                set_props(name, {"children": draw(*values)})
-                set_props({"shown": name}, {"data": key})
-
-        send("status", status, frame.status, status)
-        for name, region in self.regions.items():
-            if region.step in (None, self.step(address)) and only in (None, name):
-                send(name, region.key(snapshot), region.draw, self.controller, snapshot)
-
-    def follow(self, address: str | None, shown: list[str | None], look_again: bool = False) -> None:
-        _wait(self.controller.refresh())
-        if isinstance(self.controller, LoopController) and self.step(address) == "acquire":
-            self.controller.preview(look_again)
-        self.show(address, shown)
 
 
 def make_app(controller: Controller) -> Dash:
@@ -112,78 +29,105 @@ def make_app(controller: Controller) -> Dash:
     )
     page = Page(controller)
     app.layout = page.layout
-    _connect_frame(app, page)
+    callback = partial(_callback, app, page)
+    _connect_frame(callback, page)
+    _connect_buttons(callback, page)
     if isinstance(controller, LoopController):
-        _connect_loop(app, page, controller)
+        _connect_quotas(callback, page, controller)
     return app
 
 
-def _connect_frame(app: Dash, page: Page) -> None:
-    @app.callback(
+def _callback(app: Dash, page: Page, *dependencies: Any, initial: bool = False, **settings: Any) -> Any:
+    """Like `app.callback`, for a function that takes the Tab and then the values of its dependencies."""
+    states = State("tab", "data"), State("address", "hash"), State({"shown": ALL}, "data")
+
+    def connect(function: Callable[..., Any]) -> None:
+        @app.callback(*dependencies, *states, prevent_initial_call=not initial, **settings)
+        def called(*values: Any) -> Any:
+            *own, tab, address, shown = values
+            return function(Tab(tab, address, dict(zip(page.stores, shown, strict=True))), *own)
+
+    return connect
+
+
+def _was_used() -> bool:
+    """Dash also calls back when a button or field has only appeared."""
+    return len(ctx.triggered) == 1 and bool(ctx.triggered[0]["value"])
+
+
+def _connect_frame(callback: Any, page: Page) -> None:
+    controller = page.controller
+
+    @callback(
         Output({"section": ALL}, "hidden"),
         Output({"tab": ALL}, "className"),
         Input("address", "hash"),
-        _PAGE[1],
+        initial=True,
     )
-    def open_step(address: str | None, shown: list[str | None]) -> tuple[list[bool], list[str]]:
-        _wait(page.controller.reload())
-        # Quotas and sources may have changed while the step was closed.
-        page.follow(address, [None] * len(shown), look_again=True)
-        is_open = [step == page.step(address) for step in page.steps]
+    def open_step(tab: Tab, _: str | None) -> tuple[list[bool], list[str]]:
+        page.dismiss(tab)
+        if controller.snapshot.search.result is None:
+            page.wait(tab, controller.first_search)
+        page.follow(tab, opening=True)
+        is_open = [step == page.step(tab) for step in page.steps]
         return [not each for each in is_open], ["step open" if each else "step" for each in is_open]
 
     # Dash drops the answer to a poll once the next has started, so none starts meanwhile.
-    pause = [(Output("poll", "disabled"), True, False)]
+    @callback(Input("poll", "n_intervals"), running=[(Output("poll", "disabled"), True, False)])
+    def poll(tab: Tab, _: int) -> None:
+        page.follow(tab)
 
-    @app.callback(Input("poll", "n_intervals"), *_PAGE, running=pause, prevent_initial_call=True)
-    def poll(_: int, address: str | None, shown: list[str | None]) -> None:
-        page.follow(address, shown)
+    # A loop stores its search, so there Enter in a field is not enough.
+    entries = [] if controller.writes else [Input(name, "n_submit") for name in CONTROLS]
 
-    controls = [Input(name, "value") for name in CONTROLS]
-
-    @app.callback(Input("search", "n_clicks"), controls, *_PAGE, prevent_initial_call=True)
-    def search(_: int, *values: Any) -> None:
-        *settings, address, shown = values
-        page.controller.search(dict(zip(CONTROLS, settings, strict=True))).wait(ANSWER_SECONDS)
-        page.show(address, shown, only="slices")
+    @callback(Input("search", "n_clicks"), *entries, [State(name, "value") for name in CONTROLS])
+    def search(tab: Tab, *values: Any) -> None:
+        page.dismiss(tab)
+        typed = dict(zip(CONTROLS, values[-len(CONTROLS) :], strict=True))
+        page.wait(tab, controller.search(typed), ANSWER_SECONDS)
+        page.show(tab, only="slices")
 
 
-def _connect_loop(app: Dash, page: Page, controller: LoopController) -> None:
-    @app.callback(
-        Input({"action": ALL, "etag": ALL}, "n_clicks"),
-        State({"choice": ALL}, "value"),
-        *_PAGE,
-        prevent_initial_call=True,
-    )
-    def act(_: list[int], choices: list[Any], address: str | None, shown: list[str | None]) -> None:
-        if len(ctx.triggered) != 1 or not ctx.triggered[0]["value"]:  # a button has only appeared
+def _connect_buttons(callback: Any, page: Page) -> None:
+    controller: Any = page.controller
+
+    @callback(Input({"action": ALL, "etag": ALL}, "n_clicks"), State({"choice": ALL}, "value"))
+    def act(tab: Tab, *_: Any) -> None:
+        if not _was_used():
             return
         button: Any = ctx.triggered_id
         chosen = {state["id"]["choice"]: state.get("value") for state in ctx.states_list[0]}
-        actions: dict[str, Callable[[], Event | None]] = {
-            "train": controller.train,
+        actions: dict[str, Callable[[], Job | None]] = {
+            "dismiss": lambda: None,
+            "cancel": controller.worker.cancel,
+            "save": lambda: controller.save(button["etag"]),
+            "train": lambda: controller.train(),
             "preview": lambda: controller.preview(again=True),
             "simulate": lambda: controller.simulate(chosen["compared"]),
-            "buy": lambda: controller.buy(button["etag"], chosen["strategy"]),
+            "buy": lambda: controller.buy(button["etag"], chosen["strategy"], tab.id),
         }
-        _wait(actions[button["action"]]())
-        page.show(address, shown)
+        page.dismiss(tab)
+        page.wait(tab, actions[button["action"]]())
+        page.show(tab)
 
-    @app.callback(
+
+def _connect_quotas(callback: Any, page: Page, controller: LoopController) -> None:
+    box = {"part": "wanted", "cell": MATCH}
+
+    @callback(
         Output({"part": "saved", "cell": MATCH}, "children"),
-        Output({"part": "wanted", "cell": MATCH}, "value"),
-        Input({"part": "wanted", "cell": MATCH}, "value"),
-        prevent_initial_call=True,
+        Output(box, "value"),
+        Input(box, "n_submit"),
+        Input(box, "n_blur"),
+        State(box, "value"),
     )
-    def want(value: str | None) -> tuple[str, Any]:
+    def want(tab: Tab, _: int, __: int, value: str | None) -> tuple[Any, Any]:
         """A number that was not saved gives way to the one that will be bought."""
-        box: Any = ctx.triggered_id
-        controller.want(box["cell"], typed := str(value or "").strip()).wait()
+        cell, typed = ctx.states_list[0]["id"]["cell"], str(value or "").strip()
+        if not _was_used() or typed == (tab.shown["quotas"] or {}).get(cell):
+            return no_update, no_update
+        page.dismiss(tab)
+        page.wait(tab, controller.want(cell, typed), None)
         search = controller.snapshot.search
-        saved = (search.wanted or {}).get(search.cells.get(box["cell"], ""))
+        saved = (search.wanted or {}).get(search.cells.get(cell, ""))
         return ("✓", no_update) if str(saved) == typed else ("", "" if saved is None else str(saved))
-
-
-def _wait(job: Event | None) -> None:
-    if job is not None:
-        job.wait(PATIENCE_SECONDS)

@@ -1,14 +1,15 @@
-"""Checks each request's host, origin and access token, since a click spends money."""
+"""Checks each request's host, origin and access token, since the page shows rows and spends money."""
 
 import hashlib
 import hmac
 import ipaddress
+import secrets
 from collections.abc import Sequence
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from flask import Flask, Response, request
 
-from sqlslice.errors import OptionError, option, option_name
+from sqlslice.errors import OptionError
 
 MIN_TOKEN_LENGTH = 16
 _HEADERS = {"X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY", "Referrer-Policy": "same-origin"}
@@ -21,18 +22,17 @@ def is_loopback(host: str | None) -> bool:
         return False
 
 
-def check_access(host: str, token: str | None) -> None:
-    if token is None and not is_loopback(host):
+def access_token(given: str | None) -> str:
+    """A random one, unless one is given."""
+    if given is not None and len(given) < MIN_TOKEN_LENGTH:
         raise OptionError(
-            f"{option_name('host')} is {host!r}, which other machines can reach, and a click spends money. "
-            f"Give an access token with {option('token')} or SQLSLICE_TOKEN, "
-            f"or use {option('host', '127.0.0.1')}."
+            f"The access token is too short: it has {len(given)} characters; expected at least "
+            f"{MIN_TOKEN_LENGTH}. Give a longer one, or none to get a random one."
         )
-    if token is not None and len(token) < MIN_TOKEN_LENGTH:
-        raise OptionError(f"The access token is too short; expected at least {MIN_TOKEN_LENGTH} characters.")
+    return given or secrets.token_hex(24)
 
 
-def protect(server: Flask, host: str, token: str | None, script_hashes: Sequence[str]) -> None:
+def protect(server: Flask, host: str, token: str, script_hashes: Sequence[str]) -> None:
     policy = (
         f"default-src 'self'; script-src 'self' {' '.join(script_hashes)}; style-src 'self' 'unsafe-inline'; "
         "img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'"
@@ -44,7 +44,7 @@ def protect(server: Flask, host: str, token: str | None, script_hashes: Sequence
             return _refusal("This host name is not the dashboard's. Open the address that it printed.")
         if _comes_from_elsewhere():
             return _refusal("The dashboard answers only its own page. Open the address that it printed.")
-        return None if token is None else _check_token(token)
+        return _check_token(token)
 
     def restrict(response: Response) -> Response:
         response.headers.update({**_HEADERS, "Content-Security-Policy": policy})
@@ -71,14 +71,19 @@ def _comes_from_elsewhere() -> bool:
 
 def _check_token(token: str) -> Response | None:
     secret = _digest(token)
-    cookie = f"sqlslice_{_digest(secret)[:8]}"  # cookies ignore ports, so each token has its own
-    if hmac.compare_digest(_digest(request.args.get("token", "")), secret):
+    cookie = f"sqlslice_{_digest(request.host)[:8]}"  # cookies ignore ports, so each port has its own
+    # A token is pasted as it is, so its +, & and % may or may not be encoded.
+    pasted = request.query_string.decode(errors="replace").removeprefix("token=")
+    spellings = (request.args.get("token", ""), pasted, unquote(pasted))
+    if any(hmac.compare_digest(_digest(spelling), secret) for spelling in spellings):
         response = Response(status=303, headers={"Location": "/"})
         response.set_cookie(cookie, secret, httponly=True, samesite="Lax")
         return response
     if hmac.compare_digest(request.cookies.get(cookie, "").encode(), secret.encode()):
         return None
-    return _refusal("The dashboard needs its access token. Add ?token= and the token to the address.", 401)
+    return _refusal(
+        "The dashboard needs its access token. Open the address that it printed, with its ?token=.", 401
+    )
 
 
 def _digest(text: str) -> str:

@@ -4,93 +4,120 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from threading import Event
 from typing import Any
 
 from sqlslice.dashboard.attached_file import AttachedFile
+from sqlslice.dashboard.controls import CONTROLS, read_controls
 from sqlslice.dashboard.snapshot import Search, Snapshot, etag_of, open_quotas, read_database, read_loop
-from sqlslice.dashboard.worker import Worker
+from sqlslice.dashboard.worker import Job, Worker
+from sqlslice.display.statements import select_statement
 from sqlslice.errors import OptionError
+from sqlslice.execution.templates import identifier
 from sqlslice.loop import Loop, Task
-
-CONTROLS = ("alpha", "k", "max_level", "min_support")
 
 
 class Controller:
-    """The actions on any sqlslice database."""
+    """The actions on any sqlslice database. Only `save` writes to it."""
 
-    def __init__(self, file: AttachedFile) -> None:
-        self.file = file
-        self.snapshot = self._read()
+    writes = False  # whether reading and searching need the file open for writing
+
+    def __init__(self, file: AttachedFile, data: object = None) -> None:
+        """`data` is what has just been loaded, if anything. It is searched at once."""
+        self.file, self.data, self.snapshot = file, data, Snapshot()
         self.is_stale = False  # all but the search
+        self._missed = False  # a reading is due, or has failed
+        self._take_snapshot()
         file.detach()
         self.worker = Worker(file)
-        self._missed = False  # a reading is due, or has failed
+        self.first_search = None if data is None else self.search({})
 
-    def reload(self) -> Event | None:
-        """Read what another program has written."""
-        if not (self.file.changed or self._missed):
+    def reload(self, retry: bool = False) -> Job | None:
+        """Read what another program has written. With `retry`, also what could not be read before."""
+        if not (self.file.take_news() or (retry and self._missed)):
             return None
         self._missed = True
         return self._do("Reading the database", lambda: None)
 
-    def search(self, controls: dict[str, Any]) -> Event:
-        """An empty control takes its default. The list comes first, and `refresh` reads the rest."""
+    def search(self, typed: dict[str, Any]) -> Job:
+        """An empty control takes its default."""
 
         def work() -> None:
             others = {name: value for name, value in self._options().items() if name not in CONTROLS}
-            search = self._search(others | {name: v for name, v in controls.items() if v is not None})
-            self.snapshot, self.is_stale = replace(self.snapshot, search=search), True
+            search = self._search(others | read_controls(typed))
+            self.snapshot, self.is_stale = replace(self.snapshot, search=search), self.writes
 
-        return self.worker.submit("Finding slices", work)
+        return self.worker.submit("Finding slices", work, self.writes)
 
-    def refresh(self) -> Event | None:
-        """Refresh the rest of the snapshot after a search, which updates only the list."""
+    def save(self, search_id: str) -> Job:
+        """Store the search on display as a run, which later updates repeat."""
+
+        def step() -> None:
+            if (search := self.snapshot.search).id != search_id:
+                raise OptionError(
+                    "The search has changed meanwhile, so nothing was saved. Check the new one."
+                )
+            self.file.writer.find(**search.options)
+
+        return self._do("Saving", step, writes=True)
+
+    def refresh(self) -> Job | None:
+        """Refresh the rest of the snapshot after a stored search, which updates only the list."""
         if not self.is_stale:
             return None
         self.is_stale, self._missed = False, True
-        return self.worker.submit(None, self._take_snapshot, asked=False)
+        return self._do("Measuring slices", lambda: None)
+
+    def statement(self, where: str) -> str:
+        return select_statement(f"{identifier(self.file.schema)}.data", where)
 
     def close(self) -> None:
         self.worker.stop()
         self.file.close()
 
-    def _do(self, title: str, step: Callable[[], object], asked: bool = True) -> Event:
+    def _do(self, title: str, step: Callable[[], object], writes: bool = False) -> Job:
         def work() -> None:
             try:
                 step()
             finally:
                 self._take_snapshot()
 
-        return self.worker.submit(title, work, asked)
+        return self.worker.submit(title, work, writes or self.writes)
 
     def _take_snapshot(self) -> None:
+        self.file.take_news()
+        self._missed = True
         self.snapshot, self._missed = self._read(), False
 
     def _read(self) -> Snapshot:
-        return read_database(self.file.db)
+        """A search that was not saved stays on display until there is a new run."""
+        stored = read_database(self.file.reader)
+        same = stored.version == self.snapshot.version
+        return replace(stored, search=self.snapshot.search) if same else stored
 
     def _options(self) -> dict[str, Any]:
         return self.snapshot.search.options
 
     def _search(self, options: dict[str, Any]) -> Search:
-        return Search(self.file.db.find(**options), options)
+        return Search(self.file.reader.find(**options), options)
 
 
 class LoopController(Controller):
-    """The actions on a loop: those on its database, and training and buying."""
+    """The actions on a loop. Its search is a step of the round, and so is stored."""
+
+    writes = True
 
     def __init__(self, file: AttachedFile, task: Task, **model: Any) -> None:
-        self.loop = Loop(task, file.db, **model)
-        with file.db.writing():
-            file.db.session.run("dashboard/create_cache")
+        self.loop = Loop(task, file.writer, **model)
+        with file.writer.writing():
+            file.writer.session.run("dashboard/create_cache")
         self._previewed: str | None = None
+        self._buyer: str | None = None  # the tab that made the last purchase
         super().__init__(file)
 
-    def train(self) -> Event:
+    def train(self) -> Job:
         return self._do("Training", self.loop.train)
 
-    def want(self, cell: str, typed: str) -> Event:
+    def want(self, cell: str, typed: str) -> Job:
         """`cell` is a key of `Search.cells`."""
 
         def step() -> None:
@@ -99,11 +126,12 @@ class LoopController(Controller):
                 raise OptionError("The slices have changed meanwhile. Enter the number in the new list.")
             if not re.fullmatch("[0-9]{1,12}", typed):
                 raise OptionError(f"Rows wanted is {typed!r}; expected a whole number, or 0 to buy none.")
-            self.loop.want({where: int(typed)})
+            if int(typed) != (self.snapshot.search.wanted or {})[where]:
+                self.loop.want({where: int(typed)})
 
         return self._do("Saving", step)
 
-    def preview(self, again: bool = False) -> Event | None:
+    def preview(self, again: bool = False) -> Job | None:
         """Look at the sources: unless asked `again`, once per ETag, so a broken one is left alone."""
         progress = self.snapshot.progress
         if self.is_stale or not progress or progress.next_step != "buy":
@@ -124,19 +152,23 @@ class LoopController(Controller):
                     self._write_cache("simulation", None)
                 self._write_cache("preview", preview)
 
-        return self._do("Looking at the sources", step, asked=again)
+        return self._do("Looking at the sources", step)
 
-    def simulate(self, strategies: list[str]) -> Event:
+    def simulate(self, strategies: list[str]) -> Job:
         return self._do(
             "Comparing", lambda: self._write_cache("simulation", self.loop.simulate(strategies).to_dicts())
         )
 
-    def buy(self, etag: str, strategy: str) -> Event:
+    def buy(self, etag: str, strategy: str, tab: str) -> Job:
         """Buy once, and only if the round, quotas and prices still have the ETag that the page showed."""
 
         def step() -> None:
             if self.loop.next_step == "train":
-                return
+                if tab == self._buyer:  # a double click
+                    return
+                raise OptionError(
+                    "Another tab or program has already bought this round's rows; this one bought none."
+                )
             if etag != etag_of(self.loop):
                 raise OptionError(
                     "The round or its quotas have changed since this page was drawn, so nothing was bought. "
@@ -145,6 +177,7 @@ class LoopController(Controller):
             purchase = self.loop.buy(strategy=strategy)
             if not purchase.draws["drawn"].sum():
                 raise OptionError(" ".join(["Nothing was bought.", *purchase.notes]))
+            self._buyer = tab
 
         return self._do("Buying", step)
 

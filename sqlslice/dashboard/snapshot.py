@@ -24,6 +24,10 @@ class Search:
     wanted: dict[str, int] | None = None  # None if there is no purchase to make
 
     @property
+    def id(self) -> str:
+        return fingerprint(self.result and (self.result.run_id, self.result.slices.rows()), self.options)
+
+    @property
     def cells(self) -> dict[str, str]:
         """The condition of each quota, by the id of its box on the page."""
         return {fingerprint(self.result and self.result.run_id, where): where for where in self.wanted or ()}
@@ -98,7 +102,7 @@ def read_database(db: Database) -> Snapshot:
     runs = db.history()
     search = Search(db.result() if len(runs) else None, vars(db.dataset().last_search))
     history = History(runs, db.table("top_slices"))
-    return Snapshot(search, history=history, version=fingerprint(runs.tail(1).rows()))
+    return Snapshot(search, history=history, version=fingerprint(runs.tail(1).rows(), db.dataset().load_id))
 
 
 def open_quotas(loop: Loop) -> dict[str, int] | None:

@@ -1,10 +1,12 @@
 """One thread does all work on the database, in the order in which it was asked for."""
 
+import contextvars
 import logging
 import queue
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from sqlslice import progress
 from sqlslice.dashboard.attached_file import AttachedFile
@@ -20,14 +22,16 @@ IDLE_SECONDS = 0.3
 class Status:
     step: str | None = None  # what is being done
     done: float | None = None
-    failure: str | None = None
 
 
 @dataclass
 class Job:
-    title: str | None  # None shows no progress
-    work: Callable[[], object]
-    asked: bool  # by a person; other jobs leave the last failure on display
+    title: str
+    work: Callable[[], Any]
+    writes: bool = False
+    cancelled: bool = False
+    result: Any = None
+    failure: str | None = None  # a message for the page
     ended: threading.Event = field(default_factory=threading.Event)
 
 
@@ -36,50 +40,60 @@ class Worker:
         self.status = Status()
         self._file = file
         self._jobs: queue.Queue[Job | None] = queue.Queue()
-        self._thread = threading.Thread(target=self._work, name="sqlslice-worker", daemon=True)
+        self._pending: dict[int, Job] = {}
+        # The context says how messages spell options.
+        run = contextvars.copy_context().run
+        self._thread = threading.Thread(target=run, args=[self._work], name="sqlslice-worker", daemon=True)
         self._thread.start()
 
-    def submit(self, title: str | None, work: Callable[[], object], asked: bool = True) -> threading.Event:
-        self._jobs.put(job := Job(title, work, asked))
-        return job.ended
+    def submit(self, title: str, work: Callable[[], Any], writes: bool = False) -> Job:
+        job = Job(title, work, writes)
+        self._pending[id(job)] = job
+        self._jobs.put(job)
+        return job
+
+    def cancel(self) -> None:
+        """End the running job as Ctrl-C would, which rolls it back, and drop those that wait."""
+        for job in list(self._pending.values()):
+            job.cancelled = True
+        self._file.interrupt()
 
     def stop(self) -> None:
-        """Finish what was asked for."""
+        self.cancel()
         self._jobs.put(None)
         self._thread.join()
 
     def _work(self) -> None:
         while job := self._next():
             self._run(job)
-            job.ended.set()
+            self.status = Status()
+            self._pending.pop(id(job)).ended.set()
 
     def _next(self) -> Job | None:
         try:
             return self._jobs.get(timeout=IDLE_SECONDS)
         except queue.Empty:
-            self._guarded(self._file.detach)
+            try:
+                self._file.detach()
+            except SqlsliceError:
+                log.exception("The dashboard could not close its file")
         return self._jobs.get()
 
     def _run(self, job: Job) -> None:
-        failure = None if job.asked else self.status.failure
-
         def show(step: str, done: float | None) -> None:
-            if job.title:
-                self.status = Status(f"{job.title}: {step[:1].lower()}{step[1:]}", done, failure)
+            if job.cancelled:
+                raise KeyboardInterrupt
+            self.status = Status(f"{job.title}: {step[:1].lower()}{step[1:]}" if step else job.title, done)
 
-        self.status = Status(job.title, failure=failure)
-        with progress.watch(show):
-            if self._guarded(self._file.attach) and self._guarded(job.work):
-                self.status = Status(failure=failure)
-
-    def _guarded(self, work: Callable[[], object]) -> bool:
         try:
-            work()
+            with progress.watch(show):
+                show("", None)
+                self._file.attach(job.writes)
+                job.result = job.work()
+        except KeyboardInterrupt:
+            job.failure = f"{job.title} was cancelled."
         except SqlsliceError as error:
-            self.status = Status(failure=str(error))
+            job.failure = str(error)
         except Exception:  # the thread must live on, or the page would wait for ever
             log.exception("A step of the dashboard failed")
-            self.status = Status(failure="The step failed unexpectedly. The terminal has the details.")
-        else:
-            return True
-        return False
+            job.failure = "The step failed unexpectedly. The terminal has the details."

@@ -17,7 +17,7 @@ def _rows(count, seed, rare):
     generator = np.random.default_rng(seed)
     shop = generator.choice(["north", MARKUP, "west"], count, p=[1 - 2 * rare, rare, rare])
     x = generator.random(count)
-    y = x + 6 * (shop == MARKUP) + 4 * (shop == "west") + generator.normal(0, 0.1, count)
+    y = x + 6 * (shop == MARKUP) + generator.normal(0, 0.1, count)
     return pl.DataFrame({"shop": shop, "x": x, "y": y})
 
 
@@ -44,8 +44,8 @@ def task(tmp_path):
 @pytest.fixture
 def serving():
     @contextmanager
-    def serve(source, **options):
-        with Dashboard(source, port=0, **options) as dashboard:
+    def serve(source, port=0, **options):
+        with Dashboard(source, port=port, **options) as dashboard:
             thread = threading.Thread(target=dashboard.serve)
             thread.start()
             try:
@@ -62,7 +62,7 @@ def browser():
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("chromium is not on PATH")
     api = pytest.importorskip("playwright.sync_api")
-    api.expect.set_options(timeout=30_000)
+    api.expect.set_options(timeout=15_000)
     with api.sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as launched:
         yield launched
 
@@ -76,7 +76,10 @@ def visit(browser):
         page = tabs.enter_context(browser.new_page(viewport={"width": 1366, "height": 768}))
         page.on("dialog", faults.append)
         page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
-        page.on("response", lambda answer: answer.status >= 400 and faults.append(answer.url))
+        page.on(
+            "response",
+            lambda answer: answer.status >= 400 and answer.status != 401 and faults.append(answer.url),
+        )
         page.on("request", lambda ask: ask.url.startswith("http://127.0.0.1:") or faults.append(ask.url))
         page.goto(url)
         return page

@@ -1,7 +1,9 @@
+import re
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
+from time import sleep
+from urllib.parse import urlsplit
 
 import polars as pl
 import pytest
@@ -12,6 +14,7 @@ from sqlslice.loop import Loop
 from sqlslice.loop.wording import distinguishing, money
 
 expect = pytest.importorskip("playwright.sync_api").expect
+TOKEN = "a-token-for-this-test"
 
 
 def press(page, text):
@@ -35,7 +38,7 @@ def once_idle(path):
         try:
             return sqlslice.connect(path)
         except sqlslice.DatabaseError:
-            time.sleep(0.1)
+            sleep(0.1)
     raise AssertionError("The idle dashboard holds the file")
 
 
@@ -48,6 +51,24 @@ def held_by_another_program(path):
     ) as other:
         assert other.stdout.readline()
         yield
+
+
+@contextmanager
+def deaf(page):
+    """The page's polls bring no news, so that a click comes before it has heard of a change."""
+
+    def answer(route):
+        return (
+            route.fulfill(status=204)
+            if '"poll.n_intervals"' in route.request.post_data
+            else route.continue_()
+        )
+
+    page.get_by_text("Buy and add to training").wait_for()
+    page.route(re.compile("_dash-update-component"), answer)
+    page.wait_for_event("response", lambda response: response.status == 204)
+    yield
+    page.unroute_all(behavior="wait")
 
 
 def go_round(page, number, wanted):
@@ -68,14 +89,16 @@ def go_round(page, number, wanted):
     return listed, costs["lp"]
 
 
-def test_twice_round_the_four_steps_with_a_restart_between(task, serving, visit):
-    with serving(task) as url:
-        page = visit(url)
+def test_twice_round_the_four_steps_with_a_restart_under_the_page(task, serving, visit):
+    with serving(task, token=TOKEN) as url:
+        page, port = visit(url), urlsplit(url).port
         press(page, "Train the first model")
         first = go_round(page, 1, 41)
-        page.close()
-    with serving(task) as url:
-        page = visit(url)
+    expect(page.get_by_text("The server does not answer")).to_be_visible()
+    with serving(task, port):
+        expect(page.get_by_text("another access token")).to_be_visible()
+    with serving(task, port, token=TOKEN):
+        expect(page.locator("body")).not_to_have_attribute("data-lost", re.compile("."))
         second = go_round(page, 2, 17)
         known = cells(page, "known")
         page.locator("nav a").last.click()
@@ -112,27 +135,46 @@ def test_twice_round_the_four_steps_with_a_restart_between(task, serving, visit)
     assert [line[5] for line in known] == list(map(number, slices.filter(round=2)["validation_loss"]))
 
 
-def test_failures_say_what_to_do_and_spend_nothing(task, serving, visit, tmp_path):
+def test_two_tabs_and_failures(task, serving, visit, tmp_path):
     with Loop(task) as loop:
         loop.train()
         loop.find()
     (tmp_path / "dear.parquet").rename(tmp_path / "away")
-    with serving(task) as url:
+    with serving(task, wait=0) as url:
         page = visit(f"{url}#acquire")
         expect(page.get_by_role("alert")).to_contain_text("The source 'dear' cannot be used")
         (tmp_path / "away").rename(tmp_path / "dear.parquet")
-        press(page, "Look at the sources")
+        page.reload()
         assert cells(page, "shares")[0][1] == "30"
-        with once_idle(task.database) as db, Loop(task, db) as loop:  # the page does not hear of this
-            loop.want(dict.fromkeys(loop.quotas(), 900))
-        press(page, "Buy and add to training")
-        expect(page.get_by_role("alert")).to_contain_text("nothing was bought")
-        expect(page.locator("#shares-table")).to_contain_text("900")
+        expect(page.get_by_role("alert")).to_have_count(0)
         with held_by_another_program(task.database):
             press(page, "Buy and add to training")
-            expect(page.get_by_role("alert")).to_contain_text("Another program has loop.duckdb open")
+            expect(page.get_by_role("alert")).to_contain_text("loop.duckdb is locked")
+            press(page, "Close")
+            expect(page.get_by_role("alert")).to_have_count(0)
+
+        other, box = visit(f"{url}#find"), ".wanted input >> nth=0"
+        page.get_by_role("link", name="Find").click()
+        expect(page.locator(box)).to_have_value("30")
+        enter(other.locator(box), 90)
+        expect(page.locator(box)).to_have_value("90")
+        press(page, "Go on to Acquire")
+        expect(page.locator("#shares-table td").nth(1)).to_have_text("90")
+        with deaf(page):
+            enter(other.locator(box), 70)
+            expect(other.locator(".wanted").first).to_contain_text("✓")
+            press(other, "Go on to Acquire")
+            expect(other.locator("#shares-table td").nth(1)).to_have_text("70")
+            press(page, "Buy and add to training")
+        expect(page.get_by_role("alert")).to_contain_text("nothing was bought")
+        with deaf(page):
+            press(other, "Buy and add to training")
+            other.get_by_text("Go on to Train").wait_for()
+            press(page, "Buy and add to training")
+        expect(page.get_by_role("alert")).to_contain_text("already bought")
+        expect(other.get_by_role("alert")).to_have_count(0)
     with Loop(task) as loop:
-        assert loop.spent == 0
+        assert loop.db.table("purchase_quotas")["wanted"].to_list() == [70]
 
 
 def test_what_is_shown_is_what_is_bought(task, serving, visit, tmp_path):
@@ -143,7 +185,7 @@ def test_what_is_shown_is_what_is_bought(task, serving, visit, tmp_path):
         loop.train()
         loop.find()
         planned = str(next(iter(loop.quotas().values())))
-    with serving(task) as url:
+    with serving(task, wait=0) as url:
         page = visit(f"{url}#find")
         box = page.locator(".wanted input").first
         expect(page.locator("#other-quotas-table")).to_contain_text("x < 0.01")
@@ -152,7 +194,7 @@ def test_what_is_shown_is_what_is_bought(task, serving, visit, tmp_path):
         expect(box).to_have_value(planned)
         with held_by_another_program(task.database):
             enter(box, 50)
-            expect(page.get_by_role("alert")).to_contain_text("Another program")
+            expect(page.get_by_role("alert")).to_contain_text("another program")
             expect(box).to_have_value(planned)
         enter(box, 50)
         expect(page.locator(".saved").first).to_have_text("✓")
@@ -180,16 +222,26 @@ def test_a_database_without_a_task(task, serving, visit, tmp_path):
     with serving(path) as url:
         page = visit(url)
         expect(page.get_by_text("No search yet").first).to_be_visible()
-        enter(page.locator("#alpha"), 7)
-        expect(page.get_by_role("alert")).to_contain_text("at most 1")
-        enter(page.locator("#alpha"), 0.9)
-        page.locator("summary").first.click()
-        where = page.locator("code").first.inner_text()
+        for name, typed, message in (("alpha", "abc", "Alpha is 'abc'"), ("k", "9" * 20, "k is '999")):
+            enter(page.locator(f"#{name}"), typed)
+            expect(page.get_by_role("alert")).to_contain_text(message)
+            page.locator(f"#{name}").fill("")
+        for name, typed in (("alpha", "0,9"), ("min_support", "5%"), ("max_level", "unlimited")):
+            page.locator(f"#{name}").fill(typed)
+        written = path.stat().st_mtime_ns
+        press(page, "Find slices")
+        page.locator("#slices summary").first.click()
+        printed, size = page.locator("code").first.inner_text(), cells(page, "slices")[0][2]
         with once_idle(path) as db:
-            assert (db.result().where(), db.history()["alpha"][-1]) == (where, 0.9)
-            pruning = db.update(insert=rows).pruning
+            assert (path.stat().st_mtime_ns, len(db.history())) == (written, 0)
+            assert count(len(db.sql(printed))) == size
+        press(page, "Save this search")
+        expect(page.get_by_text("Save this search")).to_have_count(0)
+        with once_idle(path) as db:
+            assert db.history()["alpha", "min_support", "max_level"].rows() == [(0.9, 30, None)]
+            db.update(insert=rows)
+            pruning = db.find(alpha=0.95).pruning
+        expect(page.locator("#alpha")).to_have_value("0.95")
         press(page, "History")
-        expect(page.locator("#runs-table tbody tr").first).to_contain_text("update")
+        expect(page.locator("#runs-table")).to_contain_text("update")
         assert [line[1] for line in cells(page, "pruning")] == list(map(count, pruning["enumerated"]))
-        in_a_second_tab = visit(url).locator("#alpha")
-        expect(in_a_second_tab).to_have_value("0.9")

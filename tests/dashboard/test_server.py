@@ -1,5 +1,5 @@
 from http.client import HTTPConnection
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import pytest
 
@@ -7,7 +7,7 @@ import sqlslice
 from sqlslice.cli import main
 from sqlslice.dashboard import Dashboard
 
-TOKEN = "a-token-for-this-test"
+TOKEN = "a+token/for&this%20test="
 
 
 def ask(url, path="/_dash-layout", method="GET", **headers):
@@ -21,11 +21,20 @@ def ask(url, path="/_dash-layout", method="GET", **headers):
         connection.close()
 
 
+def cookie_from(url, query):
+    cookie = ask(url, f"/?{query}").headers["Set-Cookie"]
+    assert "HttpOnly" in cookie
+    return cookie.partition(";")[0]
+
+
 def test_only_the_dashboards_own_page_is_answered(task, serving):
     with serving(task) as url:
         assert url.startswith("http://127.0.0.1:")
-        assert ask(url, Origin=url.rstrip("/")).status == 200
-        assert ask(url, Host=f"localhost:{urlsplit(url).port}").status == 200
+        address = urlsplit(url)
+        assert ask(url).status == 401
+        cookie = cookie_from(url, address.query)
+        assert ask(url, Origin=f"http://{address.netloc}", Cookie=cookie).status == 200
+        assert ask(url, f"/?{address.query}", Host=f"localhost:{address.port}").status == 303
         assert "frame-ancestors 'none'" in ask(url, "/").headers["Content-Security-Policy"]
         for headers in (
             {"Host": "other.example"},
@@ -34,24 +43,24 @@ def test_only_the_dashboards_own_page_is_answered(task, serving):
             {"Origin": "null"},
             {"Sec_Fetch_Site": "cross-site"},
         ):
-            assert ask(url, **headers).status == 403
-            assert ask(url, "/_dash-update-component", "POST", **headers).status == 403
+            assert ask(url, Cookie=cookie, **headers).status == 403
+            assert ask(url, "/_dash-update-component", "POST", Cookie=cookie, **headers).status == 403
 
 
 def test_a_token_opens_the_dashboard_and_nothing_else_does(task, serving):
     with serving(task, token=TOKEN) as url:
         assert ask(url).status == ask(url, "/?token=wrong").status == 401
-        cookie = ask(url, f"/?token={TOKEN}").headers["Set-Cookie"]
-        assert "HttpOnly" in cookie
-        assert ask(url, Cookie=cookie.partition(";")[0]).status == 200
+        for spelling in (TOKEN, quote(TOKEN, safe="")):
+            assert ask(url, Cookie=cookie_from(url, f"token={spelling}")).status == 200
 
 
-def test_another_address_needs_a_token_before_anything_is_opened(task):
-    with pytest.raises(sqlslice.OptionError, match="access token"):
-        Dashboard(task, host="0.0.0.0")
+def test_an_empty_token_is_refused_before_anything_is_opened(task, monkeypatch, capsys):
     with pytest.raises(sqlslice.OptionError, match="too short"):
         Dashboard(task, token="")
     assert not task.database.exists()
+    monkeypatch.setenv("SQLSLICE_TOKEN", "")
+    assert main(["dashboard", "task.toml"]) == 2
+    assert "too short" in capsys.readouterr().err
 
 
 def test_a_port_in_use_is_named(task, serving, tmp_path):

@@ -30,7 +30,7 @@ from sqlslice.loop.wording import FORECAST_LEGEND, money, price, verdict
 from sqlslice.tailoring import STRATEGIES, Purchase
 
 PURCHASE_COLUMNS = [
-    column("Source", "source", str, "words"),
+    column("Source", "source", words, "words"),
     column("Price", "price", price),
     column("Rows drawn", "drawn", count),
     column("Rows added", "added", count),
@@ -92,7 +92,7 @@ def _shares(controller: LoopController, preview: Row, quotas: list[Row]) -> html
             )
 
         terms = f"{price(priced.cost)} a {'match' if priced.filterable else 'row'}"
-        return Column([priced.name, html.Small(terms)], cell)
+        return Column([priced.name, html.Small(terms)], cell, "figure named")
 
     columns = [column("Slice", "description", words, "words"), column("Wanted", "wanted", count)]
     lacking = [

@@ -6,6 +6,9 @@ from typing import Any
 
 import polars as pl
 
+from sqlslice.display.direction import with_marks
+from sqlslice.display.text import visible
+
 Figure = dict[str, Any]
 
 COLORS = (
@@ -92,7 +95,7 @@ def _line(x: pl.Series, y: pl.Series, name: str, shade: str, dash: str = "solid"
 
 def _text(text: str) -> str:
     """Plotly reads labels as HTML."""
-    return html.escape(text, quote=False)
+    return html.escape(with_marks(visible(text)), quote=False)
 
 
 def _axis(title: str) -> Figure:

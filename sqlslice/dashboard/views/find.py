@@ -6,59 +6,55 @@ import polars as pl
 from dash import dcc, html
 
 from sqlslice.dashboard.controller import Controller, LoopController
+from sqlslice.dashboard.controls import CONTROLS, shown
 from sqlslice.dashboard.snapshot import Search, Snapshot
 from sqlslice.dashboard.views.parts import (
     Column,
     Row,
+    button,
     card,
     column,
+    conditions,
     empty,
     graph,
     link,
     notes,
     prompt,
+    statement,
     table,
     words,
 )
 from sqlslice.display.slices import headline, with_predicates
 from sqlslice.display.text import chance, count, number, times
 from sqlslice.loop.wording import ALL_ROWS, ANY_ROW
-from sqlslice.options import SearchOptions
 from sqlslice.report import figures
-
-_CONTROLS = {
-    "alpha": ("Alpha", "Near 1, small slices win", SearchOptions.alpha),
-    "k": ("k", "The most slices to list", SearchOptions.k),
-    "max_level": ("Depth", "Predicates in a slice", "auto"),
-    "min_support": ("Support", "The fewest rows, or a share below 1", "1%"),
-}
 
 
 def controls(controller: Controller, snapshot: Snapshot) -> html.Div:
-    options = vars(SearchOptions()) | snapshot.search.options
+    """The fields hold text: Dash's number field turns what it cannot read into nothing."""
     own = controller.loop.task.search if isinstance(controller, LoopController) else {}
+    texts = control_texts(snapshot)
     fields = [
         html.Label(
             [
-                html.Strong(title),
-                _number_field(
-                    name,
-                    None if options[name] == "auto" else options[name],
-                    placeholder=str(own.get(name, default) or "unlimited"),
-                ),
-                html.Small(about),
+                html.Strong(control.label),
+                dcc.Input(id=name, value=texts[name], placeholder=shown(name, own) or "1%", debounce=True),
+                html.Small(control.about),
             ]
         )
-        for name, (title, about, default) in _CONTROLS.items()
+        for name, control in CONTROLS.items()
     ]
     search = html.Button("Find slices", id="search", className="button primary")
     return html.Div([*fields, search], className="card controls")
 
 
+def control_texts(snapshot: Snapshot) -> dict[str, str]:
+    return {name: shown(name, snapshot.search.options) for name in CONTROLS}
+
+
 def key(snapshot: Snapshot) -> object:
     """Without the rows wanted, so that the list is not drawn anew under someone who is typing."""
-    result = snapshot.search.result
-    return result and result.run_id, _awaits_training(snapshot)
+    return snapshot.search.id, _awaits_training(snapshot)
 
 
 def slices(controller: Controller, snapshot: Snapshot) -> Any:
@@ -77,7 +73,7 @@ def slices(controller: Controller, snapshot: Snapshot) -> Any:
         ]
     columns = [
         column("#", "rank", count),
-        Column("Slice", _details, "words"),
+        Column("Slice", lambda row: _details(controller, row), "words"),
         column("Rows", "size", count),
         column("Error", "error_mean"),
         Column("Interval", lambda row: f"{number(row['ci_low'])} – {number(row['ci_high'])}"),
@@ -86,11 +82,17 @@ def slices(controller: Controller, snapshot: Snapshot) -> Any:
     ]
     if wanted is not None:
         columns.append(Column("Rows wanted", lambda row: _wanted(snapshot.search, row["where"])))
-    about = "Click a slice for its predicates and its SQL."
+    about = "Click a slice for its conditions and its SQL."
     listed = card(
         headline(result), about, table("slices", columns, with_predicates(result)), notes(result.notes)
     )
     onward = prompt("Set the rows wanted for each slice; 0 buys none.", link("Go on to Acquire", "acquire"))
+    if result.run_id is None and controller.file.path:
+        save = button("Save this search", "save", snapshot.search.id)
+        return [
+            prompt("This search is not stored. Once saved, updates repeat it and reports show it.", save),
+            listed,
+        ]
     return [listed] if wanted is None else [listed, *_other_quotas(snapshot.search, result.slices), onward]
 
 
@@ -107,18 +109,22 @@ def _awaits_training(snapshot: Snapshot) -> bool:
     return snapshot.progress is not None and snapshot.progress.next_step == "train"
 
 
-def _details(row: Row) -> html.Details:
+def _details(controller: Controller, row: Row) -> html.Details:
     predicates = [
         html.Li(
             [
-                html.Strong(part["description"]),
+                html.Strong(words(part["description"])),
                 f" — without it: {count(part['size_without'])} rows, lift {times(part['lift_without'])}",
             ]
         )
         for part in row["predicates"]
     ]
     return html.Details(
-        [html.Summary(words(row["description"])), html.Ul(predicates), html.Code(row["where"])]
+        [
+            html.Summary(conditions(row["predicates"])),
+            html.Ul(predicates),
+            statement(controller.statement(row["where"])),
+        ]
     )
 
 
@@ -143,7 +149,3 @@ def _wanted(search: Search, where: str) -> html.Label:
     # As text, since Dash's number field can drop an entry that equals an earlier one.
     box = dcc.Input(id={"part": "wanted", "cell": cell}, value=str(rows), inputMode="numeric", debounce=True)
     return html.Label([saved, box], className="wanted")
-
-
-def _number_field(name: Any, value: Any, **details: Any) -> dcc.Input:
-    return dcc.Input(id=name, value=value, type="number", debounce=True, **details)

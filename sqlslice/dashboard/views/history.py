@@ -15,7 +15,7 @@ def view(controller: Controller, snapshot: Snapshot) -> Any:
     history, result = snapshot.history, snapshot.search.result
     if history is None or result is None:
         return empty(
-            "No search yet", "Each search and update will be listed here.", link("Go to Slices", "find")
+            "No search yet", "Each search and update will be listed here.", link("Go to Findings", "find")
         )
     pictures = side_by_side(
         card("Error over the runs", None, graph(figures.trend_over_runs(history.runs, history.slices), 260)),

@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 from dash import dcc, html
 
-from sqlslice.display.text import number
+from sqlslice.dashboard.controls import with_labels
+from sqlslice.display.direction import runs
+from sqlslice.display.text import number, visible
 
 Row = dict[str, Any]
 
@@ -22,8 +24,22 @@ def column(title: str, name: str, show: Callable[[Any], Any] = number, kind: str
 
 def table(name: str, columns: Sequence[Column], rows: Iterable[Row]) -> html.Div:
     head = html.Tr([html.Th(each.title, className=each.kind) for each in columns])
-    body = [html.Tr([html.Td(each.cell(row), className=each.kind) for each in columns]) for row in rows]
+    # On a phone each row is a card, whose cells show their own titles.
+    titles: list[Any] = [{"data-title": _plain(each.title)} for each in columns]
+    body = [
+        html.Tr(
+            [
+                html.Td(each.cell(row), className=each.kind, **own)
+                for each, own in zip(columns, titles, strict=True)
+            ]
+        )
+        for row in rows
+    ]
     return html.Div(html.Table([html.Thead(head), html.Tbody(body)], id=f"{name}-table"), className="scroll")
+
+
+def _plain(title: Any) -> str:
+    return title if isinstance(title, str) else title[0]
 
 
 def card(title: Any, about: str | None, *content: Any) -> html.Div:
@@ -52,7 +68,7 @@ def link(text: str, step: str) -> html.A:
 
 
 def notes(lines: Iterable[str]) -> html.Ul:
-    return html.Ul([html.Li(line) for line in lines], className="notes")
+    return html.Ul([html.Li(words(with_labels(line))) for line in lines], className="notes")
 
 
 def graph(figure: Any, height: int = 280) -> dcc.Graph:
@@ -62,11 +78,18 @@ def graph(figure: Any, height: int = 280) -> dcc.Graph:
     )
 
 
-def words(description: str) -> html.Span:
-    """A slice's description, whose lines break between predicates."""
-    first, *others = description.split(" AND ")
-    parts = [html.Span(text, className="predicate") for text in (first, *(f"AND {text}" for text in others))]
-    return html.Span([each for part in parts for each in (part, " ")][:-1])
+def words(text: str) -> html.Span:
+    """Text that holds users' names and values."""
+    return html.Span([html.Bdi(part) if rtl else part for part, rtl in runs(visible(text))], className="text")
+
+
+def conditions(predicates: Iterable[Row]) -> html.Span:
+    parts = [html.Span(words(each["description"]), className="predicate") for each in predicates]
+    return html.Span([each for part in parts for each in (part, " AND ")][:-1] or "All rows")
+
+
+def statement(sql: str) -> html.Code:
+    return html.Code(words(sql))
 
 
 def bar(share: float, text: str) -> html.Span:

@@ -1,0 +1,144 @@
+"""The page's frame and regions. A region is sent again only when what it shows has changed."""
+
+import secrets
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from dash import dcc, html, set_props
+
+from sqlslice.dashboard.controller import Controller, LoopController
+from sqlslice.dashboard.snapshot import Snapshot, fingerprint
+from sqlslice.dashboard.views import acquire, find, frame, history, tradeoff, train
+from sqlslice.dashboard.worker import Job
+
+# A step that ends within this time is answered at once; a longer one shows its progress.
+PATIENCE_SECONDS = 0.7
+POLL_MILLISECONDS = 400
+LOOP_STEPS = {"train": "Train", "find": "Find", "acquire": "Acquire", "tradeoff": "Trade-off"}
+DATABASE_STEPS = {"find": "Findings", "history": "History"}
+
+
+class Region(NamedTuple):
+    step: str | None  # None if it is always there
+    key: Callable[[Snapshot], object]
+    draw: Callable[[Any, Snapshot], Any]
+
+
+class Tab(NamedTuple):
+    """What a browser tab sends with each request."""
+
+    id: str  # new with each load of the page
+    address: str | None  # the part from the #
+    shown: dict[str, Any]  # for each region, the fingerprint of what it shows
+
+
+def _version(snapshot: Snapshot) -> object:
+    return snapshot.version
+
+
+REGIONS = {
+    "summary": Region(None, _version, frame.summary),
+    "train": Region("train", _version, train.view),
+    "slices": Region("find", find.key, find.slices),
+    "sizes": Region("find", find.key, find.sizes),
+    "acquire": Region("acquire", _version, acquire.view),
+    "tradeoff": Region("tradeoff", _version, tradeoff.view),
+    "history": Region("history", _version, history.view),
+}
+
+
+class Page:
+    def __init__(self, controller: Controller) -> None:
+        self.controller = controller
+        self.steps = LOOP_STEPS if isinstance(controller, LoopController) else DATABASE_STEPS
+        self.regions = {name: each for name, each in REGIONS.items() if each.step in (None, *self.steps)}
+        self.stores = ("status", "failures", "controls", "quotas", *self.regions)
+        # For each tab, the latest job with each title that is running or has failed.
+        self._jobs: dict[str, dict[str, Job]] = {}
+
+    def layout(self) -> html.Div:
+        fixed = {"find": [find.controls(self.controller, self.controller.snapshot)]}
+        sections = [
+            html.Section(
+                [
+                    *fixed.get(step, []),
+                    *(html.Div(id=name) for name, region in self.regions.items() if region.step == step),
+                ],
+                id={"section": step},
+                hidden=True,
+            )
+            for step in self.steps
+        ]
+        known = {"controls": fingerprint(self.controller.snapshot.search.id)}
+        return html.Div(
+            [
+                dcc.Location("address"),
+                dcc.Interval("poll", POLL_MILLISECONDS),
+                dcc.Store("tab", data=secrets.token_hex(8)),
+                *(dcc.Store({"shown": name}, data=known.get(name)) for name in self.stores),
+                frame.header(self.controller, self.steps),
+                html.Main(sections),
+            ]
+        )
+
+    def step(self, tab: Tab) -> str:
+        step = (tab.address or "").removeprefix("#").partition("?")[0]
+        return step if step in self.steps else next(iter(self.steps))
+
+    def wait(self, tab: Tab, job: Job | None, seconds: float | None = PATIENCE_SECONDS) -> None:
+        """If the job fails, now or later, this tab alone says so."""
+        if job is not None:
+            self._jobs.setdefault(tab.id, {})[job.title] = job
+            job.ended.wait(seconds)
+
+    def dismiss(self, tab: Tab) -> None:
+        jobs = self._jobs.pop(tab.id, {})
+        if running := {title: job for title, job in list(jobs.items()) if not job.ended.is_set()}:
+            self._jobs[tab.id] = running
+
+    def follow(self, tab: Tab, opening: bool = False) -> None:
+        """Catch up with what other tabs and programs did. `opening` a step also tries again what failed."""
+        self.wait(tab, self.controller.reload(retry=opening))
+        self.wait(tab, self.controller.refresh())
+        if isinstance(self.controller, LoopController) and self.step(tab) == "acquire":
+            self.wait(tab, self.controller.preview(again=opening))
+        self.show(tab)
+
+    def show(self, tab: Tab, only: str | None = None) -> None:
+        """Send the status, and the regions of the open step that are out of date."""
+        # In this order, so that no page says that it is done while it shows what was before.
+        status, jobs = self.controller.worker.status, list(self._jobs.get(tab.id, {}).values())
+        failures = list(dict.fromkeys(job.failure for job in jobs if job.failure))
+        snapshot, step = self.controller.snapshot, self.step(tab)
+
+        def is_new(name: str, key: object) -> bool:
+            if new := tab.shown[name] != (key := fingerprint(key)):
+                set_props({"shown": name}, {"data": key})
+            return new
+
+        if is_new("status", status):
+            set_props("status", {"children": frame.progress(status)})
+        if is_new("failures", failures):
+            set_props("failures", {"children": frame.failures(failures)})
+        if is_new("controls", snapshot.search.id):
+            for name, text in find.control_texts(snapshot).items():
+                set_props(name, {"value": text})
+        drawn = [
+            name
+            for name, region in self.regions.items()
+            if region.step in (None, step) and only in (None, name) and is_new(name, region.key(snapshot))
+        ]
+        for name in drawn:
+            set_props(name, {"children": self.regions[name].draw(self.controller, snapshot)})
+        if step == "find":
+            self._show_quotas(tab, snapshot, redrawn="slices" in drawn)
+
+    def _show_quotas(self, tab: Tab, snapshot: Snapshot, redrawn: bool) -> None:
+        """Only boxes whose number has changed are set, since a person may be typing in another."""
+        search, before = snapshot.search, tab.shown["quotas"] or {}
+        now = {cell: str((search.wanted or {})[where]) for cell, where in search.cells.items()}
+        if now != before:
+            set_props({"shown": "quotas"}, {"data": now})
+        for cell, rows in now.items():
+            if not redrawn and before.get(cell, rows) != rows:
+                set_props({"part": "wanted", "cell": cell}, {"value": rows})
