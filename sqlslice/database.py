@@ -12,7 +12,7 @@ import polars as pl
 from sqlslice import progress
 from sqlslice.backends.backend import Backend
 from sqlslice.backends.context import ExecutionContext
-from sqlslice.compare import Check, check_slices, diff_runs
+from sqlslice.compare import Check, check_slices, diff_runs, trend
 from sqlslice.errors import DatabaseError, OptionError, option, option_name, suggest
 from sqlslice.execution.connection import MEMORY, WAIT_SECONDS, Location, open_session
 from sqlslice.execution.session import StatementError, unique_name
@@ -30,12 +30,14 @@ from sqlslice.storage.dataset import Dataset, fit_dataset
 from sqlslice.storage.erasure import redact_history, rewrite_file
 from sqlslice.storage.ids import key_of
 from sqlslice.storage.inputs import is_spark, open_first, refuse_spark
+from sqlslice.storage.kept import keep_slice, remove_slice
 from sqlslice.storage.local_table import LocalTable
 from sqlslice.storage.refresh import refresh, verify
 from sqlslice.storage.runs import Run, last_run, read_result
 from sqlslice.storage.schema import FORMAT_VERSION, claim_schema, inspect_schema
 from sqlslice.storage.stored_dataset import StoredDataset
 from sqlslice.storage.table import Table
+from sqlslice.storage.tracking import Tracker
 
 
 class Database:
@@ -136,7 +138,8 @@ class Database:
             if self.read_only:
                 return search_dataset(dataset, self._rows_of(dataset), search_options, Mode(), [])
             run = Run("find", last_run(self.session)[0] + 1)
-            return self._search_and_store(run, dataset, search_options, Mode(stores=True), [])
+            tracker = Tracker(self.session, dataset, run.run_id)
+            return self._search_and_store(run, tracker, dataset, search_options, Mode(stores=True), [])
 
     def update(
         self,
@@ -163,6 +166,7 @@ class Database:
                 Run("update", last_run(self.session)[0] + 1),
             )
             table, check_first = self._table_of(dataset), self._transactions.has_writes
+            tracker = Tracker(self.session, dataset, run.run_id)
             given = {"delete": delete, "insert": insert, "upsert": upsert, "errors": errors}
             with (
                 open_change(self.session, dataset, reading, given, delete_where, table.opener) as change,
@@ -171,7 +175,17 @@ class Database:
                 rows = table.rows(dataset)
                 self._rows, run.counts = (dataset, rows), delta.counts
                 refresh(dataset, delta, rows)
-            return self._search_and_store(run, dataset, dataset.last_search, mode, change.notes)
+                tracker.apply(delta)
+            return self._search_and_store(run, tracker, dataset, dataset.last_search, mode, change.notes)
+
+    def keep(self, name: str, where: str | None = None, *, remove: bool = False) -> None:
+        """Track the rows that meet a SQL condition with every run. `diff` and `trend` show them by name."""
+        with self.writing():
+            dataset = self.dataset()
+            if remove:
+                remove_slice(self.session, name, where)
+            else:
+                keep_slice(self.session, dataset, self._rows_of(dataset), name, where)
 
     def forget(self) -> None:
         """Empty the log of changes, and leave no value of a deleted row in the file.
@@ -214,6 +228,12 @@ class Database:
         """Which slices are new, gone, better or worse between two runs; by default the last two."""
         with self._lock, self._transactions.call():
             return diff_runs(self.session, self.dataset(), before, after)
+
+    def trend(self, by: str | None = None, *, run_id: int | None = None) -> pl.DataFrame:
+        """A run's findings and the kept slices, `by` "day" (the default with `time`) or by "run"."""
+        with self._lock, self._transactions.call():
+            dataset = self.dataset()
+            return trend(self.session, dataset, self._rows_of(dataset), by, run_id)
 
     def check(
         self, data: object, *, run_id: int | None = None, max_lift: float | None = None, **options: Any
@@ -377,9 +397,16 @@ class Database:
         self._stored.write(dataset)  # with the new folders of rows in Spark
 
     def _search_and_store(
-        self, run: Run, dataset: Dataset, options: SearchOptions, mode: Mode, notes: list[str]
+        self,
+        run: Run,
+        tracker: Tracker,
+        dataset: Dataset,
+        options: SearchOptions,
+        mode: Mode,
+        notes: list[str],
     ) -> Result:
         result = search_dataset(dataset, self._rows_of(dataset), options, mode, notes)
+        result.notes.extend(tracker.record(result, self._rows_of(dataset), options.distinct))
         self._context.forget()
         if run.operation == "update":
             dataset.cache.forget_unused()

@@ -7,7 +7,7 @@ CREATE OR REPLACE VIEW {{ schema }}.data AS SELECT * EXCLUDE ({{ flag }}) FROM l
 CREATE OR REPLACE VIEW {{ schema }}.data AS
 SELECT * FROM loaded{{ " WHERE " ~ condition if condition else "" }};
 {% endif %}
-{% set logged = "run_id BIGINT, operation VARCHAR, id " ~ id_type ~ ", error DOUBLE, previous_error DOUBLE" %}
+{% set logged = "run_id BIGINT, operation VARCHAR, id " ~ id_type ~ ", error DOUBLE, previous_error DOUBLE" ~ (", mass DOUBLE, previous_mass DOUBLE" if masses else "") %}
 DROP TABLE IF EXISTS {{ schema }}.windows;
 CREATE OR REPLACE TABLE {{ schema }}.row_deltas ({{ logged }}, "row" {{ row_type }});
 -- Apart, because a NULL row costs as much to write as a whole one.

@@ -1,4 +1,6 @@
 -- Creates the tables of the history, unless they exist.
+{% include "tracking/create_tables.sql" %}
+
 CREATE TABLE IF NOT EXISTS {{ schema }}.runs (
     run_id BIGINT, load_id BIGINT, started_at TIMESTAMP, operation VARCHAR, "rows" BIGINT, error_mean DOUBLE,
     error_share DOUBLE, exact BOOLEAN, seconds DOUBLE, inserted BIGINT, deleted BIGINT, rescored BIGINT,

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import click
 
-from sqlslice.cli import loop, reading, searching
+from sqlslice.cli import loop, monitoring, reading, searching
 from sqlslice.cli.output import tell
 from sqlslice.errors import SqlsliceError, on_command_line
 
@@ -22,6 +22,8 @@ COMMANDS = [
     reading.show,
     reading.history,
     reading.diff,
+    monitoring.trend,
+    monitoring.keep,
     reading.check,
     reading.report,
     reading.sql,

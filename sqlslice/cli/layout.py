@@ -18,7 +18,8 @@ LAST_RESORT = 1
 _GAP = 2
 _ROOM_FOR_WORDS, _LEAST_ROOM_FOR_WORDS = 44, 20
 _UNLIMITED = 100_000
-_ASCII = str.maketrans("─–×→", "--x>")
+BARS = "▁▂▃▄▅▆▇█"
+_ASCII = str.maketrans(f"─–×→{BARS}", "--x>_.:-=+*#")
 
 Row = dict[str, Any]
 Cell = str | Text

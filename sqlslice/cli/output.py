@@ -56,17 +56,17 @@ def check(checked: "Check", format: Format) -> None:
     tell_notes(checked.notes)
 
 
-def frame(rows: "pl.DataFrame", format: Format, table: Literal["history", "diff", "rows"]) -> None:
+def frame(rows: "pl.DataFrame", format: Format, table: Literal["history", "diff", "trend", "rows"]) -> None:
     from sqlslice.cli import formats
 
     if format is Format.json:
         formats.write_json(rows)
     elif format is Format.csv:
-        formats.write_csv(rows, described=table == "diff")
+        formats.write_csv(rows, described=table in ("diff", "trend"))
     else:
-        from sqlslice.cli import tables
+        from sqlslice.cli import monitoring_tables, tables
 
-        {"history": tables.history, "diff": tables.diff, "rows": tables.rows}[table](rows)
+        getattr(monitoring_tables if table in ("diff", "trend") else tables, table)(rows)
 
 
 def tell_notes(notes: list[str]) -> None:

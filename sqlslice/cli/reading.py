@@ -9,12 +9,12 @@ from sqlslice.cli.working import opened
 
 CHECK_FAILED = 1
 
-_run_option = click.option("--run", type=int, metavar="N", help="An earlier run; see `history`.")
+run_option = click.option("--run", type=int, metavar="N", help="An earlier run; see `history`.")
 
 
 @click.command(cls=Command)
 @database_argument
-@_run_option
+@run_option
 @format_option
 def show(db: str, run: int | None, format: Format, connection: Connection) -> None:
     """Print the slices of the last search."""
@@ -39,7 +39,7 @@ def history(db: str, format: Format, connection: Connection) -> None:
 @click.option("--after", type=int, metavar="N", help="The second run. Default: the last.")
 @format_option
 def diff(db: str, before: int | None, after: int | None, format: Format, connection: Connection) -> None:
-    """Show which slices are new, gone, better or worse between two runs."""
+    """Show which slices are newly or no longer listed, better or worse between two runs."""
     with opened(db, connection) as database:
         changes = database.diff(before, after)
     output.frame(changes, format, "diff")
@@ -51,7 +51,7 @@ def diff(db: str, before: int | None, after: int | None, format: Format, connect
 @click.option(
     "--max-lift", type=float, metavar="X", help="Exit with status 1 if a slice's lift is above this."
 )
-@_run_option
+@run_option
 @format_option
 def check(
     db: str,
@@ -74,7 +74,7 @@ def check(
 @click.command(cls=Command)
 @database_argument
 @click.option("-o", "--output", "path", default="report.html", metavar="FILE", help="Default: report.html.")
-@_run_option
+@run_option
 def report(db: str, path: str, run: int | None, connection: Connection) -> None:
     """Write one HTML file that shows the findings, and works offline."""
     from sqlslice.report import write_report

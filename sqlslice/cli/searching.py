@@ -26,7 +26,7 @@ from sqlslice.errors import OptionError
 
 _db_option = click.option("--db", metavar="FILE", help="Keep the rows and results in this DuckDB file.")
 _replace_option = click.option("--replace", is_flag=True, help="Start over if --db holds data already.")
-_spark_option = click.option(
+spark_option = click.option(
     "--spark", metavar="ADDRESS", help="A Spark master such as 'local[2]', or sc://HOST."
 )
 
@@ -43,7 +43,7 @@ _DEMO = {"label": "arr_delay", "prediction": "predicted_delay", "id": "id"}
 @_db_option
 @_replace_option
 @format_option
-@_spark_option
+@spark_option
 @click.option("--storage", metavar="URI", help="The folder or URI in which Spark keeps the rows.")
 def find(
     data: str | None,
@@ -74,7 +74,7 @@ def find(
     elif stored := _stored(data, db):
         _refuse_loading([*options, *["replace"] * replace])
         with opened(stored, connection, write=True) as database:
-            _attach(spark)
+            attach_spark(spark)
             result = database.find(**search)
     else:
         raise OptionError(f"Got no columns to take the errors from. Give {_ERROR_OPTIONS}.")
@@ -93,7 +93,7 @@ def find(
 @click.option("--approximate", is_flag=True, help="Evaluate no new slices: faster, but may miss some.")
 @click.option("--strategies", multiple=True, metavar="LIST", help="Some of P1,P2,P3, or none. Default: all.")
 @format_option
-@_spark_option
+@spark_option
 def update(
     db: str,
     insert: str | None,
@@ -118,7 +118,7 @@ def update(
     if strategies:
         options["strategies"] = [name for name in items(strategies) if name.lower() != "none"]
     with opened(db, connection, write=True) as database:
-        _attach(spark)
+        attach_spark(spark)
         options |= {part: _changed_rows(data, spark) for part, data in given.items()}
         result = database.update(delete_where=delete_where, approximate=approximate, **options)
     output.result(result, format)
@@ -126,11 +126,11 @@ def update(
 
 @click.command(cls=Command)
 @database_argument
-@_spark_option
+@spark_option
 def forget(db: str, spark: str | None, connection: Connection) -> None:
     """Empty the log of changes, and erase deleted rows from the file for good."""
     with opened(db, connection, write=True) as database:
-        _attach(spark)
+        attach_spark(spark)
         database.forget()
     output.tell(f"The log of changes is empty, and the deleted rows are erased from {db}.")
 
@@ -185,7 +185,7 @@ def _refuse_loading(options: list[str]) -> None:
         )
 
 
-def _attach(spark: str | None) -> None:
+def attach_spark(spark: str | None) -> None:
     if spark is not None:
         from sqlslice.spark import attach
 

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from sqlslice.result import Result
 
 _SHOWN_ROWS = 1000
-_CHANGE_STYLES = {"new": "bold red", "worse": "red", "better": "green", "gone": "green", "same": "dim"}
 
 
 def field(
@@ -84,29 +83,6 @@ def history(runs: pl.DataFrame) -> None:
         field("Levels", "max_level", count, spare=3),
     ]
     print_parts(table(columns, runs.to_dicts()))
-
-
-def diff(changes: pl.DataFrame) -> None:
-    def both(title: str, name: str, show: Callable[[Any], str], spare: int = 0) -> Column:
-        return Column(
-            title, lambda row: f"{show(row[f'{name}_before'])} → {show(row[f'{name}_after'])}", spare=spare
-        )
-
-    if changes.is_empty():
-        print_parts(Text("Neither run lists a slice.", "bold"))
-        return
-    columns = [
-        Column("Change", lambda row: Text(row["change"], _CHANGE_STYLES[row["change"]]), words=True),
-        SLICE,
-        both("Rank", "rank", count, spare=2),
-        both("Rows", "size", count, spare=3),
-        both("Error", "error_mean", number),
-        both("Lift", "lift", times, spare=LAST_RESORT),
-    ]
-    kinds = changes["change"].to_list()
-    tally = ", ".join(f"{kinds.count(kind)} {kind}" for kind in _CHANGE_STYLES if kind in kinds)
-    title = f"From run {changes['run_before'][0]} to run {changes['run_after'][0]}: {tally}"
-    print_parts(Text(title, "bold"), table(columns, changes.to_dicts()))
 
 
 def check(checked: "Check") -> None:

@@ -1,75 +1,115 @@
-"""Measures slices on the rows as they were at a run."""
+"""The figures of slices at a run: as it recorded them, or from its rows, rebuilt from the log of changes."""
 
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import polars as pl
 
-from sqlslice.compare.measure import lift, measure, with_errors
+from sqlslice.backends.moments import MEAN, MOMENT_TYPES, MOMENTS
+from sqlslice.errors import DatabaseError
 from sqlslice.execution.session import Session, StatementError
+from sqlslice.execution.templates import identifier
 from sqlslice.measures.score import score
-from sqlslice.options import ERROR_SOURCES
-from sqlslice.result import Result
+from sqlslice.storage.conditions import fitting
 from sqlslice.storage.dataset import Dataset
 from sqlslice.storage.ids import key_of
+from sqlslice.storage.tracking import ALL_ROWS
 
-FIGURES = ("rank", "size", "error_mean", "lift", "score")
+FIGURES = ("size", "error_mean", "lift", "score")
+_SLICES_PER_SCAN = 100
+
+
+def lift(mean: pl.Expr, whole_mean: pl.Expr, scale: pl.Expr) -> pl.Expr:
+    """Null where all errors are 0."""
+    return pl.when(scale > 0).then((mean + (scale - whole_mean.clip(0))) / scale)
 
 
 class Past:
     def __init__(self, session: Session, dataset: Dataset) -> None:
-        self._session, self._dataset = session, dataset
-        columns = ["run_id", "load_id", "alpha", "rescored"]
-        self._runs = session.frame("execution/select", relation=f"{session.schema}.runs", columns=columns)
+        self._session, self._dataset, self._key = session, dataset, key_of(dataset.options)
+        self.runs = session.frame("execution/select", relation=f"{session.schema}.runs").sort("run_id")
 
-    def figures(self, own: Result, other: Result) -> pl.DataFrame:
-        """The slices that a run lists, and those of the other run that can be measured at it."""
-        listed, columns = own.slices.select("where", *FIGURES), self._known_columns(own)
-        sources = other.contributions.select("rank", pl.col("feature").replace(other.feature_columns))
-        usable = sources.filter(pl.col("feature").is_in(columns).all().over("rank"))
-        wanted = other.slices.join(usable, on="rank", how="semi").join(listed, on="where", how="anti")
-        if wanted.is_empty():
-            return listed
-        conditions = wanted["where"].to_list()
-        relation = self._rows_at(own, usable["feature"].to_list(), conditions)
-        try:
-            measured = measure(self._session, relation, conditions)
-        except StatementError:
-            if self._is_current(other):
-                raise
-            # Under the same name, an earlier load may have had a column of another type.
-            return listed
-        return pl.concat([listed, self._scored(measured, own)], how="diagonal")
+    def run(self, run_id: int | None) -> dict[str, Any]:
+        """A row of `runs`; by default the last."""
+        if not (last := len(self.runs)):
+            raise DatabaseError("The database holds no search yet. Run find on it first.")
+        if run_id is not None and run_id not in range(1, last + 1):
+            raise DatabaseError(f"There is no run {run_id!r}; the runs go from 1 to {last}.")
+        return self.runs.row(int(run_id or last) - 1, named=True)
 
-    def _run(self, result: Result) -> dict[str, Any]:
-        return self._runs.row(by_predicate=pl.col("run_id") == result.run_id, named=True)
-
-    def _is_current(self, result: Result) -> bool:
-        return self._run(result)["load_id"] == self._dataset.load_id
-
-    def _known_columns(self, result: Result) -> list[str]:
-        """Those whose values at the run can be told. New errors overwrite label and prediction unlogged."""
-        options = self._dataset.options
-        if self._dataset.location is not None or not self._is_current(result):
-            return []
-        rescored = self._runs.filter(pl.col("run_id") > result.run_id)["rescored"].sum()
-        lost = options.sources(*ERROR_SOURCES) if rescored else []
-        return [name for name in self._dataset.types if name not in lost]
-
-    def _rows_at(self, result: Result, features: list[str], conditions: list[str]) -> str:
-        """At least those that meet any of the conditions."""
-        session, dataset, key = self._session, self._dataset, key_of(self._dataset.options)
-        columns = list(dict.fromkeys([*key, *features]))
-        current = with_errors(
-            session, f"{session.schema}.loaded", columns, dataset.loss.sql, dataset.condition
+    def tracked(self, first: int, last: int) -> pl.DataFrame:
+        """The rows of `tracked_slices` for a range of runs, with their figures. Listed slices come first."""
+        rows = self._session.frame(
+            "execution/select", relation=self._tracked, condition=f"run_id BETWEEN {first} AND {last}"
         )
-        if result.run_id == self._runs["run_id"].max():
-            return current
-        terms = {"current": current, "columns": columns, "key": key, "run_id": result.run_id}
-        return f"(\n{session.render('compare/rows_at_run', conditions=conditions, **terms)}\n)"
+        return self._with_figures(rows.sort("run_id", "rank", "name", nulls_last=True))
 
-    def _scored(self, measured: pl.DataFrame, result: Result) -> pl.DataFrame:
-        measured = measured.with_columns(lift(result.error_mean))
-        if not result.error_mean:
-            return measured
-        share = pl.col("size") / result.rows
-        return measured.with_columns(score=score(self._run(result)["alpha"], pl.col("lift"), share))
+    def figures(self, tracked: pl.DataFrame, conditions: Sequence[str]) -> pl.DataFrame:
+        """One row for each `where` that a run has `tracked`, and for each other that is measurable."""
+        run_id, known = tracked["run_id"][0], set(tracked["where"])
+        wanted = self.measurable(run_id, [each for each in dict.fromkeys(conditions) if each not in known])
+        moments: list[list[float]] = []
+        for start in range(0, len(wanted), _SLICES_PER_SCAN):
+            some = wanted[start : start + _SLICES_PER_SCAN]
+            terms = {"relation": self._rows_at(run_id, some), "moments": MOMENTS.values()}
+            moments += self._session.rows("compare/moments", conditions=_tried(some), **terms)[0]
+        measured = pl.DataFrame(moments, dict.fromkeys(MOMENTS, pl.Float64), orient="row").with_columns(
+            pl.Series("where", wanted, pl.String), pl.col("size").cast(MOMENT_TYPES["size"])
+        )
+        rows = pl.concat([tracked, measured], how="diagonal").with_columns(run_id=pl.lit(run_id, pl.Int64))
+        return self._with_figures(rows).unique("where", keep="first", maintain_order=True)
+
+    def measurable(self, run_id: int, conditions: Sequence[str]) -> list[str]:
+        """Those whose rows at the run can be told. New errors overwrite label and prediction unlogged."""
+        dataset = self._dataset
+        if dataset.location is not None or self.run(run_id)["load_id"] != dataset.load_id:
+            return []
+        rescored = self.runs["rescored"][run_id:].sum()
+        lost = dataset.options.roles if rescored else []
+        types = {name: kind for name, kind in dataset.types.items() if name not in lost or name in self._key}
+        return fitting(self._session, conditions, types)
+
+    def shared_deviations(self, conditions: Sequence[str], means: dict[int, list[float]]) -> list[float]:
+        """How the errors of each slice's rows at two runs vary together. `means` are the slices', by run."""
+        sides = [(self._rows_at(run_id, conditions), own) for run_id, own in means.items()]
+        terms = {"conditions": _tried(conditions), "sides": sides, "key": self._key}
+        return list(self._session.rows("compare/shared_deviations", **terms)[0])
+
+    @cached_property
+    def _tracked(self) -> str:
+        table = f"{self._session.schema}.tracked_slices"
+        try:
+            self._session.types("execution/select", relation=table)
+            return table
+        except StatementError:  # format version 1, opened read-only
+            return f"(\n{self._session.render('tracking/from_version_1')}\n)"
+
+    def _rows_at(self, run_id: int, conditions: Sequence[str]) -> str:
+        """At least those that meet any of the conditions, which quote the columns that they read."""
+        dataset, text = self._dataset, "\n".join(conditions)
+        relation = self._session.render(
+            "compare/rows_at_run",
+            run_id=run_id,
+            unchanged=not self.runs[run_id:].select("inserted", "deleted", "rescored").to_numpy().any(),
+            columns=[name for name in dataset.types if name in self._key or identifier(name) in text],
+            key=self._key,
+            conditions=_tried(conditions),
+            measure=dataset.measure,
+            condition=dataset.condition,
+        )
+        return f"(\n{relation}\n)"
+
+    def _with_figures(self, rows: pl.DataFrame) -> pl.DataFrame:
+        def of_all_rows(value: pl.Expr) -> pl.Expr:
+            return value.filter(pl.col("finding_id") == ALL_ROWS).first().over("run_id")
+
+        alpha: Any = pl.col("run_id").replace_strict(self.runs["run_id"], self.runs["alpha"], default=None)
+        own = lift(MEAN, of_all_rows(MEAN), of_all_rows(pl.col("magnitude") / pl.col("mass")))
+        share = pl.col("mass") / of_all_rows(pl.col("mass"))
+        return rows.with_columns(error_mean=MEAN, lift=own, score=score(alpha, own, share))
+
+
+def _tried(conditions: Sequence[str]) -> list[str]:
+    """A condition may be older than the rows, and fail to convert one of their values."""
+    return [f"TRY({condition}\n)" for condition in conditions]

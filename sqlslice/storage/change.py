@@ -5,14 +5,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-import duckdb
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
 from sqlslice.errors import DataError, OptionError, option_name
-from sqlslice.execution.session import Session, StatementError, translated
+from sqlslice.execution.session import Session
 from sqlslice.readers import Extract, ReadOptions
+from sqlslice.storage.conditions import checked_condition
 from sqlslice.storage.dataset import Dataset
 from sqlslice.storage.ids import key_of
 from sqlslice.storage.inputs import Opener, is_spark, projected
@@ -54,11 +54,11 @@ def open_change(
             f"Load it again with {option_name('id')} naming a unique column."
         )
     if delete_where is not None:
-        change.delete_where = _checked_condition(session, delete_where, types)
+        change.delete_where = checked_condition(session, "delete_where", delete_where, types)
         if key and "errors" in given:
             with suppress(OptionError):
-                change.ids_where = _checked_condition(
-                    session, delete_where, {name: types[name] for name in key}
+                change.ids_where = checked_condition(
+                    session, "delete_where", delete_where, {name: types[name] for name in key}
                 )
     with ExitStack() as stack:
         for part, data in given.items():
@@ -110,26 +110,6 @@ def _needed_columns(dataset: Dataset) -> list[str]:
     )
     awaited = set(options.sources("label")) - set(options.model_outputs) if options.time else ()
     return [name for name in dict.fromkeys(read) if name not in awaited]
-
-
-def _checked_condition(session: Session, condition: object, types: Mapping[str, str]) -> str:
-    """The condition in brackets, if it is true or false for a row of these types."""
-    problem = (
-        f"{option_name('delete_where')} is {condition!r}; expected a SQL condition on the data's columns"
-    )
-    if not isinstance(condition, str):
-        raise OptionError(f"{problem}.")
-    try:
-        with translated("parse"):
-            duckdb.SQLExpression(condition)  # so that no bracket or semicolon in it ends ours
-        no_rows = f"({session.render('spark/no_rows', types=types)})"
-        # The line break ends any comment in the condition.
-        kinds = session.types("execution/select", relation=no_rows, columns=[f"({condition}\n)"])
-    except StatementError as error:
-        raise OptionError(f"{problem}. DuckDB says: {error.reason}") from error
-    if list(kinds.values()) != ["BOOLEAN"]:
-        raise OptionError(f'{problem}, such as "store = 17", that is true or false.')
-    return f"({condition}\n)"
 
 
 def _ids_as_data(ids: Any, key: list[str]) -> object:

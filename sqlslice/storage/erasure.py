@@ -37,7 +37,8 @@ def redact_history(session: Session, dataset: Dataset) -> None:
             if _constants(condition)
             & (deleted if _ORDERING.search(_CONSTANT.sub("", condition)) else missing)
         ]
-    session.run("changes/redact_history", conditions=blanked, load_id=dataset.load_id)
+    emptied = [name for (name,) in session.rows("tracking/emptied")]
+    session.run("changes/redact_history", conditions=blanked, emptied=emptied, load_id=dataset.load_id)
 
 
 def rewrite_file(session: Session, path: Path) -> None:

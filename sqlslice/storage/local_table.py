@@ -91,6 +91,7 @@ class LocalTable(Table[LocalEngine]):
             condition=dataset.condition,
             flag=_depends_on_zone(dataset) and _FLAG,
             id_type=id_type(key_of(dataset.options), dataset.types),
+            masses=bool(dataset.measure.mass),
             row_type=struct_type(dataset.types),
         )
 
@@ -119,7 +120,7 @@ class LocalTable(Table[LocalEngine]):
             counts=signed.counts,
             key=[*map(identifier, key_of(dataset.options))],
             condition=dataset.condition,
-            loss=dataset.loss.error,
+            measure=dataset.measure,
             flag=flagged and _FLAG,
             run_id=run_id,
         )

@@ -89,6 +89,7 @@ class StoredDataset:
             self.read_sums(context)
             self._session.run("storage/migrate_from_1")
             self._session.run("storage/create_tables")
+            self._session.run("tracking/migrate")
             self.write(dataset)
         else:
             self._session.run("storage/set_version", format_version=FORMAT_VERSION)

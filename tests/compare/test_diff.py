@@ -31,17 +31,20 @@ def assert_right(db, snapshots, before, after):
         db.diff(before, after),
         [db.result(run).slices["where"].to_list() for run in (before, after)],
     )
-    assert sorted(changes["where"]) == sorted({*listed[0], *listed[1]})
+    assert changes["where"].is_unique().all()
+    assert sorted(changes["where_before"].drop_nulls()) == sorted(listed[0])
+    assert changes.drop_nulls("rank_after")["where"].to_list() == listed[1]
     for row in changes.to_dicts():
         expected = [figures(snapshots[run - 1], row["where"]) for run in (before, after)]
         for side, values, wheres in zip(("before", "after"), expected, listed, strict=True):
             assert [
                 row[f"{name}_{side}"] for name in ("size", "error_mean", "lift", "score")
             ] == pytest.approx(values, rel=1e-8, abs=0)
-            assert row[f"rank_{side}"] == (wheres.index(row["where"]) + 1 if row["where"] in wheres else None)
+            worded = row["where_before" if side == "before" else "where"]
+            assert row[f"rank_{side}"] == (wheres.index(worded) + 1 if worded in wheres else None)
         if row["rank_before"] and row["rank_after"]:
-            growth = round(expected[1][1] / expected[0][1] - 1, 9)
-            assert row["change"] == ("worse" if growth > 0 else "better" if growth < 0 else "same")
+            direction = "worse" if expected[1][1] > expected[0][1] else "better"
+            assert row["change"] == (direction if row["moved"] else "same")
         else:
             assert row["change"] == ("new" if row["rank_after"] else "gone")
     return set(changes["change"])

@@ -1,0 +1,86 @@
+"""What the tables show that compare runs or days."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+from rich.text import Text
+
+from sqlslice.cli.layout import BARS, LAST_RESORT, Column, Row, print_parts, table
+from sqlslice.cli.output import tell_notes
+from sqlslice.cli.tables import SLICE, field
+from sqlslice.display.changes import CHANGE_WORDS, label
+from sqlslice.display.text import ABSENT, count, number, predicate_lines, times
+
+_CHANGE_STYLES = {"new": "bold red", "worse": "red", "better": "green", "gone": "", "same": "dim"}
+_SHOWN_STEPS = 14
+_LABELLED = replace(SLICE, cell=label, stack=lambda row: predicate_lines(label(row)))
+
+
+def _both(title: str, name: str, show: Callable[[Any], str], spare: int = 0) -> Column:
+    return Column(
+        title, lambda row: f"{show(row[f'{name}_before'])} → {show(row[f'{name}_after'])}", spare=spare
+    )
+
+
+def diff(changes: pl.DataFrame) -> None:
+    if changes.is_empty():
+        print_parts(Text("Neither run lists a slice.", "bold"))
+        return
+    columns = [
+        Column(
+            "Change", lambda row: Text(CHANGE_WORDS[row["change"]], _CHANGE_STYLES[row["change"]]), words=True
+        ),
+        _LABELLED,
+        _both("Rank", "rank", count, spare=2),
+        _both("Rows", "size", count, spare=3),
+        _both("Error", "error_mean", number),
+        _both("Lift", "lift", times, spare=LAST_RESORT),
+    ]
+    kinds = changes["change"].to_list()
+    tally = ", ".join(f"{kinds.count(kind)} {words}" for kind, words in CHANGE_WORDS.items() if kind in kinds)
+    title = f"From run {changes['run_before'][0]} to run {changes['run_after'][0]}: {tally}"
+    print_parts(Text(title, "bold"), table(columns, changes.to_dicts()))
+    tell_notes(changes["note"].drop_nulls().unique().to_list())
+
+
+def trend(figures: pl.DataFrame) -> None:
+    step = "day" if "day" in figures.columns else "run_id"
+    steps, unit = figures[step].unique().sort().tail(_SHOWN_STEPS).to_list(), step.removesuffix("_id")
+    if not steps:
+        print_parts(Text("No row has a time.", "bold"))
+        return
+
+    def summary(own: pl.DataFrame) -> Row:
+        means = dict(own.select(step, "error_mean").iter_rows())
+        last = own.filter(pl.col(step) == steps[-1]).to_dicts() or [
+            {"size": None, "error_mean": None, "lift": None}
+        ]
+        return own.row(0, named=True) | last[0] | {"bars": _bars([means.get(each) for each in steps])}
+
+    columns = [
+        field("#", "rank", count),
+        _LABELLED,
+        field("First day", "first_day", lambda day: str(day or ABSENT)),
+        field("Trend", "bars", str),
+        field("Rows", "size", count, spare=2),
+        field("Error", "error_mean"),
+        field("Lift", "lift", times, spare=LAST_RESORT),
+    ]
+    print_parts(
+        Text(f"Mean error by {unit}, from {steps[0]} to {steps[-1]}", "bold"),
+        table(columns, list(map(summary, figures.partition_by("finding_id", "name")))),
+        Text(
+            f"The figures are of the last {unit}. First day is when a slice was first listed or kept.", "dim"
+        ),
+    )
+
+
+def _bars(values: list[float | None]) -> str:
+    """Their heights start at 0, so that a steady error looks flat."""
+    known = [0, *(value for value in values if value is not None)]
+    low, span = min(known), max(known) - min(known) or 1
+    return "".join(
+        " " if each is None else BARS[round((each - low) / span * (len(BARS) - 1))] for each in values
+    )

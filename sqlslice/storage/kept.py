@@ -1,0 +1,41 @@
+"""The slices that the user names and keeps, in the table `kept_slices`."""
+
+from sqlslice.backends.backend import Backend
+from sqlslice.errors import OptionError, option_name, suggest
+from sqlslice.execution.session import Session
+from sqlslice.storage.conditions import checked_condition, no_rows
+from sqlslice.storage.dataset import Dataset
+from sqlslice.storage.runs import last_run
+from sqlslice.storage.tracking import Tracker
+from sqlslice.tasks.expressions import parse_expression
+from sqlslice.tasks.fields import columns_and_fields
+
+
+def keep_slice(session: Session, dataset: Dataset, rows: Backend, name: str, where: object) -> None:
+    """Under a new condition, a name loses its earlier figures."""
+    if not isinstance(name, str) or not name.strip():
+        raise OptionError(f"The slice's name is {name!r}; expected a text, such as 'night flights'.")
+    types = dataset.types
+    checked_condition(session, "where", where, types)
+    parsed = parse_expression(
+        session, no_rows(session, types), columns_and_fields(types), "where", str(where)
+    )
+    # The line break is only needed after a comment.
+    condition = parsed["sql"] if "--" in parsed["sql"] else parsed["sql"][1:-2]
+    if _kept(session).get(name) != condition:
+        session.run("tracking/keep", name=name, description=where, condition=condition)
+        Tracker(session, dataset, last_run(session)[0] + 1).record_kept(name, rows)
+
+
+def remove_slice(session: Session, name: str, where: object) -> None:
+    if where is not None:
+        raise OptionError(f"Got a condition with {option_name('remove')}; expected only the slice's name.")
+    if name not in (names := _kept(session)):
+        advice = suggest(str(name), names) if names else "No slice is kept."
+        raise OptionError(f"There is no kept slice {name!r}. {advice}")
+    session.run("tracking/keep", name=name, condition=None)
+
+
+def _kept(session: Session) -> dict[str, str]:
+    relation = f"{session.schema}.kept_slices"
+    return dict(session.rows("execution/select", relation=relation, columns=["name", '"where"']))
