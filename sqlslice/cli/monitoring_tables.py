@@ -28,10 +28,12 @@ def diff(changes: pl.DataFrame) -> None:
     if changes.is_empty():
         print_parts(Text("Neither run lists a slice.", "bold"))
         return
+
+    def words(row: Row) -> Text:
+        return Text(CHANGE_WORDS[row["change"]], _CHANGE_STYLES[row["change"]])
+
     columns = [
-        Column(
-            "Change", lambda row: Text(CHANGE_WORDS[row["change"]], _CHANGE_STYLES[row["change"]]), words=True
-        ),
+        Column("Change", words, words=True, stack=lambda row: list(words(row).split(" "))),
         _LABELLED,
         _both("Rank", "rank", count, spare=2),
         _both("Rows", "size", count, spare=3),

@@ -39,7 +39,7 @@ def history(db: str, format: Format, connection: Connection) -> None:
 @click.option("--after", type=int, metavar="N", help="The second run. Default: the last.")
 @format_option
 def diff(db: str, before: int | None, after: int | None, format: Format, connection: Connection) -> None:
-    """Show which slices are newly or no longer listed, better or worse between two runs."""
+    """Show which slices are new, no longer listed, better or worse between two runs."""
     with opened(db, connection) as database:
         changes = database.diff(before, after)
     output.frame(changes, format, "diff")

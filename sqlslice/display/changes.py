@@ -7,7 +7,7 @@ from sqlslice.errors import option_name
 
 # For each value of a diff's `change`. A slice can leave the list although its error rose.
 CHANGE_WORDS = {
-    "new": "newly listed",
+    "new": "new",
     "worse": "worse",
     "better": "better",
     "gone": "no longer listed",

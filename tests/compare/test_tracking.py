@@ -186,3 +186,37 @@ def test_the_commands(tmp_path, capsys):
     assert "--k from 2 to 1" in err
     assert main(["trend", path, "--format", "json"]) == 0
     assert json.loads(capsys.readouterr().out)[0]["day"] == "2024-05-01"
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "mass"),
+    [
+        ({"loss": "absolute", "weight": "w"}, (pl.col("y") - pl.col("p")).abs() * pl.col("w"), pl.col("w")),
+        ({"loss": "relative"}, (pl.col("y") - pl.col("p")).abs(), pl.col("y").abs()),
+        ({"loss": "under-prediction"}, pl.col("y") - pl.col("p"), pl.lit(1)),
+    ],
+)
+def test_figures_follow_the_measure(options, error, mass):
+    def scored(rows, bad):
+        own = {"y": 5 + pl.col("error") * (1 + 4 * bad), "p": 9.0, "w": 1 + pl.col("id") % 3}
+        return rows.with_columns(**own).drop("error")
+
+    first = scored(days(4), False)
+    second = pl.concat([scored(days(4)[100:], pl.col("x") < 20), scored(day(4), False)])
+    with sqlslice.connect() as db:
+        db.load(first, label="y", prediction="p", id="id", features=["x", "region"], **options)
+        db.find()
+        db.keep("low", "x < 20")
+        db.update(delete=first["id"][:100], insert=second[-400:], errors=second.select("id", "y"))
+        changes = db.diff()
+    assert changes.filter(name="low")["moved"].item() and "new" in changes["change"]
+    for side, rows in (("before", first), ("after", second)):
+        rows = rows.with_columns(a=error, b=mass)
+        reference, scale = max(rows["a"].sum(), 0) / rows["b"].sum(), rows["a"].abs().sum() / rows["b"].sum()
+        for row in changes.to_dicts():
+            own = rows.filter(selected(rows, row["where"]))
+            mean = own["a"].sum() / own["b"].sum()
+            score = 0.98 * (mean - reference) / scale - 0.02 * (rows["b"].sum() / own["b"].sum() - 1)
+            assert [row[f"{name}_{side}"] for name in ("error_mean", "lift", "score")] == pytest.approx(
+                [mean, 1 + (mean - reference) / scale, score]
+            )
