@@ -89,7 +89,15 @@ class Session:
         self.schema = schema
         self.lock = threading.RLock()
         self.writes = 0  # statements of the open transaction that have set out to change the database
-        if not borrowed and self.rows("execution/configure") == [(1,)]:
+        if not borrowed:
+            self._configure()
+
+    def _configure(self) -> None:
+        [(connections, draws_bar)] = self.rows("execution/configure")
+        # The bar would appear among the results. In Jupyter without ipywidgets it is off and cannot be set.
+        if draws_bar:
+            self.run("execution/settings", settings={"enable_progress_bar": False})
+        if connections == 1:
             # These hold for the whole database, so they stay as they are if the user is connected to it.
             switches = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
             self.run("execution/settings", settings=switches)
