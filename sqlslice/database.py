@@ -13,6 +13,7 @@ from sqlslice import progress
 from sqlslice.backends.backend import Backend
 from sqlslice.backends.context import ExecutionContext
 from sqlslice.compare import Check, check_slices, diff_runs, trend
+from sqlslice.compare.changes import Changes, find_changes
 from sqlslice.errors import DatabaseError, OptionError, option, option_name, suggest
 from sqlslice.execution.connection import MEMORY, WAIT_SECONDS, Location, open_session
 from sqlslice.execution.session import StatementError, unique_name
@@ -234,6 +235,28 @@ class Database:
         with self._lock, self._transactions.call():
             dataset = self.dataset()
             return trend(self.session, dataset, self._rows_of(dataset), by, run_id)
+
+    def changes(
+        self,
+        since: object = None,
+        period: str | None = None,
+        *,
+        k: int = SearchOptions.k,
+        min_support: float | None = None,
+        max_level: int | str | None = "auto",
+    ) -> Changes:
+        """The slices that raised the error from one period to the next. Nothing is stored.
+
+        `since` is the first day of the later period, and `period` the length of both; by default 7 days.
+        """
+        options = SearchOptions(k=k, min_support=min_support, max_level=max_level)
+        with self._lock, self._transactions.call():
+            dataset = self.dataset()
+            rows_where = partial(self._table_of(dataset).rows_where, dataset)
+            try:
+                return find_changes(self.session, dataset, rows_where, since, period, options)
+            finally:
+                self._context.forget()
 
     def check(
         self, data: object, *, run_id: int | None = None, max_lift: float | None = None, **options: Any

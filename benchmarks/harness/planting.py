@@ -44,14 +44,14 @@ def plant(
     problems: list[Problem] = []
     lift = np.ones(rows)
     for _ in range(random.integers(1, 4)):
-        problem = next(each for each in _problems(frame, random) if lift[each.mask].mean() < 1.2)
+        problem = next(each for each in problems_in(frame, random) if lift[each.mask].mean() < 1.2)
         problems.append(problem)
         lift[problem.mask] = random.uniform(*lifts)
     errors = random.normal(size=rows) ** 2 * lift if seed % 2 else random.random(rows) < BASE_RATE * lift
     return frame.with_columns(error=errors.astype(float)), problems
 
 
-def _problems(frame: pl.DataFrame, random: np.random.Generator) -> Iterator[Problem]:
+def problems_in(frame: pl.DataFrame, random: np.random.Generator) -> Iterator[Problem]:
     """Each condition of a problem removes at least a fifth of the rows that the others leave."""
     while True:
         names = random.choice(frame.columns, random.integers(1, 4), replace=False)

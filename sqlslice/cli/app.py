@@ -22,6 +22,7 @@ COMMANDS = [
     reading.show,
     reading.history,
     reading.diff,
+    monitoring.changes,
     monitoring.trend,
     monitoring.keep,
     reading.check,

@@ -1,13 +1,58 @@
 """The commands that watch a model over time."""
 
+from typing import Any
+
 import click
 
 from sqlslice.cli import output
 from sqlslice.cli.command import Command
 from sqlslice.cli.options import Connection, Format, database_argument, format_option
-from sqlslice.cli.reading import run_option
+from sqlslice.cli.reading import CHECK_FAILED, run_option
 from sqlslice.cli.searching import attach_spark, spark_option
+from sqlslice.cli.values import as_level, as_number, items
 from sqlslice.cli.working import opened
+from sqlslice.options.checks import expect
+
+
+@click.command(cls=Command)
+@database_argument
+@click.option("--since", metavar="DAY", help="The first day of the later period, such as 2024-05-20.")
+@click.option("--period", metavar="LENGTH", help="The length of both. Default without --since: '7 days'.")
+@click.option(
+    "-k", "--k", type=int, default=10, metavar="N", help="List at most this many slices. Default: 10."
+)
+@click.option("--min-support", type=as_number, metavar="N", help="A slice's fewest rows in both periods.")
+@click.option(
+    "--max-level", type=as_level, default="auto", metavar="N", help="Predicates per slice. Default: 3."
+)
+@click.option(
+    "--fail-on",
+    multiple=True,
+    metavar="CAUSES",
+    help="Exit with status 1 on a confirmed change of rate or mix.",
+)
+@format_option
+@spark_option
+def changes(
+    db: str,
+    fail_on: tuple[str, ...],
+    format: Format,
+    spark: str | None,
+    connection: Connection,
+    **options: Any,
+) -> None:
+    """Find the slices that raised the error from one period to the next."""
+    from sqlslice.compare.changes import CAUSES
+
+    causes = items(fail_on)
+    for cause in causes:
+        expect("fail_on", cause, cause in CAUSES, " or ".join(map(repr, CAUSES)))
+    with opened(db, connection) as database:
+        attach_spark(spark)
+        found = database.changes(**options)
+    output.changes(found, format)
+    if set(causes) & set(found.slices.filter("significant")["cause"]):
+        raise click.exceptions.Exit(CHECK_FAILED)
 
 
 @click.command(cls=Command)

@@ -1,8 +1,8 @@
-"""What the tables show that compare runs or days."""
+"""What the tables show that compare runs, periods or days."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 from rich.text import Text
@@ -10,8 +10,12 @@ from rich.text import Text
 from sqlslice.cli.layout import BARS, LAST_RESORT, Column, Row, print_parts, table
 from sqlslice.cli.output import tell_notes
 from sqlslice.cli.tables import SLICE, field
-from sqlslice.display.changes import CHANGE_WORDS, label
-from sqlslice.display.text import ABSENT, count, number, predicate_lines, times
+from sqlslice.display.changes import CHANGE_WORDS, EFFECT_LEGEND, cause_words, changes_headline, label
+from sqlslice.display.slices import UNCONFIRMED
+from sqlslice.display.text import ABSENT, count, number, predicate_lines, share, times
+
+if TYPE_CHECKING:
+    from sqlslice.compare.changes import Changes
 
 _CHANGE_STYLES = {"new": "bold red", "worse": "red", "better": "green", "gone": "", "same": "dim"}
 _SHOWN_STEPS = 14
@@ -45,6 +49,27 @@ def diff(changes: pl.DataFrame) -> None:
     title = f"From run {changes['run_before'][0]} to run {changes['run_after'][0]}: {tally}"
     print_parts(Text(title, "bold"), table(columns, changes.to_dicts()))
     tell_notes(changes["note"].drop_nulls().unique().to_list())
+
+
+def changes(found: "Changes") -> None:
+    title, *periods = changes_headline(found)
+    headline = Text("\n").join([Text(title, "bold"), *map(Text, periods)])
+    if found.slices.is_empty():
+        print_parts(headline)
+        return
+    columns = [
+        SLICE,
+        Column("Change", lambda row: Text(cause_words(row), "red" * (row["cause"] == "rate")), words=True),
+        _both("Rows", "size", count, spare=3),
+        _both("Share", "share", share, spare=LAST_RESORT),
+        _both("Error", "error_mean", number),
+        field("Rate effect", "rate_effect", spare=2),
+        field("Mix effect", "mix_effect", spare=2),
+    ]
+    unconfirmed = {int(found.slices["significant"].sum()): Text(UNCONFIRMED, "italic yellow")}
+    slices = table(columns, found.slices.to_dicts(), unconfirmed)
+    explained = any(column.header == columns[-1].title for column in slices.columns)
+    print_parts(headline, slices, *[Text(EFFECT_LEGEND, "dim")] * explained)
 
 
 def trend(figures: pl.DataFrame) -> None:

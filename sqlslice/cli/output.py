@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from sqlslice.compare import Check
+    from sqlslice.compare.changes import Changes
     from sqlslice.result import Result
 
 
@@ -54,6 +55,24 @@ def check(checked: "Check", format: Format) -> None:
 
         tables.check(checked)
     tell_notes(checked.notes)
+
+
+def changes(found: "Changes", format: Format) -> None:
+    from sqlslice.cli import formats
+
+    if format is Format.json:
+        periods = {
+            name: own._asdict() | {"first": own.first.isoformat(), "last": own.last.isoformat()}
+            for name, own in (("before", found.before), ("after", found.after))
+        }
+        formats.write_object(periods | {"notes": found.notes, "slices": found.slices.to_dicts()})
+    elif format is Format.csv:
+        formats.write_csv(found.slices, described=True)
+    else:
+        from sqlslice.cli import monitoring_tables
+
+        monitoring_tables.changes(found)
+    tell_notes(found.notes)
 
 
 def frame(rows: "pl.DataFrame", format: Format, table: Literal["history", "diff", "trend", "rows"]) -> None:

@@ -132,9 +132,7 @@ def _by_condition(figures: pl.DataFrame) -> dict[str, Row]:
     return {row["where"]: row for row in rows}
 
 
-def _moves(
-    past: Past, pairs: dict[Any, Pair], changed: float, nested: bool, paired: bool
-) -> dict[Any, int]:
+def _moves(past: Past, pairs: dict[Any, Pair], changed: float, nested: bool, paired: bool) -> dict[Any, int]:
     """For each slice, 1 if its error rose, -1 if it fell, and 0 if the change is slight or may be chance.
 
     The two means share most of their rows, so their difference varies far less than either. At most `changed`

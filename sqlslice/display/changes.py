@@ -1,9 +1,14 @@
-"""The words for how two runs differ."""
+"""The words for how two runs or two periods differ."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from sqlslice.errors import option_name
+from sqlslice.display.slices import extent
+from sqlslice.display.text import number, share, visible
+from sqlslice.errors import counted, option_name
+
+if TYPE_CHECKING:
+    from sqlslice.compare.changes import Changes
 
 # For each value of a diff's `change`. A slice can leave the list although its error rose.
 CHANGE_WORDS = {
@@ -14,6 +19,9 @@ CHANGE_WORDS = {
     "same": "same",
 }
 REPLACED = "The data was replaced between these runs."
+EFFECT_LEGEND = (
+    "The effects are what a slice's own error, and its share, added to the mean error of all rows."
+)
 _SETTINGS = ("k", "alpha", "min_support", "max_level", "ranges", "learn", "distinct")
 _DISTINCT_SETTINGS = ("min_gain", "min_z", "min_novelty")
 
@@ -37,6 +45,42 @@ def between_runs(
         f"{option_name(name)} from {_shown(before[name])} to {_shown(after[name])}" for name in changed
     )
     return " ".join([REPLACED] * replaced + [f"The settings changed: {settings}."] * bool(changed)) or None
+
+
+def cause_words(row: Mapping[str, Any]) -> str:
+    """For a slice of `changes`."""
+    return (
+        "worse"
+        if row["cause"] == "rate"
+        else "grew"
+        if row["share_after"] > row["share_before"]
+        else "shrank"
+    )
+
+
+def changes_headline(changes: "Changes") -> list[str]:
+    periods = {"Before": changes.before, "After": changes.after}
+    confirmed = changes.slices.filter("significant")["cause"].to_list()
+    counts = {"got worse": confirmed.count("rate"), "only grew or shrank": confirmed.count("mix")}
+    found = ", and ".join(f"{counted(count, 'slice')} {words}" for words, count in counts.items() if count)
+    return [
+        found or "No slice is confirmed to have raised the error",
+        *(
+            f"{name}: {own.first} to {own.last}, {extent(own.rows, own.error_mean)}"
+            for name, own in periods.items()
+        ),
+    ]
+
+
+def changes_as_text(changes: "Changes") -> str:
+    lines = [
+        f"{place:>3}. {row['description']}: {cause_words(row)}, error {number(row['error_mean_before'])} to "
+        f"{number(row['error_mean_after'])}, share {share(row['share_before'])} to "
+        f"{share(row['share_after'])}" + ("" if row["significant"] else " (unconfirmed)")
+        for place, row in enumerate(changes.slices.to_dicts(), 1)
+    ]
+    notes = [f"Note: {note}" for note in changes.notes]
+    return "\n".join(map(visible, [*changes_headline(changes), *lines, *notes]))
 
 
 def _shown(value: object) -> object:

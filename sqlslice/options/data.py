@@ -39,6 +39,11 @@ def refuse_unsteady(name: str, sql: str) -> None:
         )
 
 
+def expect_duration(name: str, value: object) -> None:
+    holds = isinstance(value, str) and bool(_DURATION.fullmatch(value))
+    expect(name, value, holds, "a length of time, such as '28 days' or '12 hours'")
+
+
 class Expression(TypedDict):
     """A nested field or a SQL expression that an option gives in place of a column."""
 
@@ -94,8 +99,7 @@ class DataOptions:
         expect("filter", self.filter, isinstance(self.filter, str | None), "a SQL condition")
         refuse_unsteady("filter", self.filter or "")
         if self.window is not None:
-            holds = isinstance(self.window, str) and bool(_DURATION.fullmatch(self.window))
-            expect("window", self.window, holds, "a length of time, such as '28 days' or '12 hours'")
+            expect_duration("window", self.window)
             if self.time is None:
                 raise OptionError(
                     f"{option_name('window')} needs {option('time')}, a date or timestamp column."

@@ -1,0 +1,81 @@
+"""Decides which candidate slices got worse from one period to the next, and which only grew or shrank."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from sqlslice.arrays import Array
+from sqlslice.compare.two_periods import Sample
+from sqlslice.measures.significance import LEVEL
+
+# An error or a share must differ by this much of itself to matter, however many rows show it.
+_LEAST_CHANGE = 0.05
+# Below this p-value, the rows outside a slice got worse too.
+_REST_LEVEL = 0.001
+
+
+@dataclass
+class Candidate:
+    description: str
+    where: str
+    log_hypotheses: float  # what its p-values are corrected by
+    inside: Array = field(init=False)  # marks the sample's cells
+    figures: dict[str, float] = field(init=False)
+    p_value: float = 1
+
+
+def risen(sample: Sample, candidates: Sequence[Candidate], whole: Candidate) -> list[Candidate]:
+    """Those whose own error rose, with their p-values.
+
+    The clearest goes first, and the others must show a rise in the rows that it leaves. All rows come last.
+    """
+    found, free = [], np.ones_like(whole.inside)
+
+    def log_p_value(candidate: Candidate, grouped: bool = False) -> float:
+        chosen = candidate.inside & free
+        own, rest = sample.rise(chosen), sample.rise(free & ~chosen)
+        if candidate.figures["rate_effect"] <= 0 or own.amount < _LEAST_CHANGE * sample.typical(chosen):
+            return math.inf
+        if rest.log_p_value() < math.log(_REST_LEVEL):  # if all errors rose, then so did every slice's
+            own = own.beyond(rest)
+        return own.log_p_value(grouped) + candidate.log_hypotheses
+
+    for waiting, level in ((list(candidates), 1), ([whole], LEVEL)):
+        while waiting and log_p_value(best := min(waiting, key=log_p_value)) < math.log(level):
+            best.p_value = math.exp(min(log_p_value(best, grouped=True), 0))
+            found.append(best)
+            waiting, free = [each for each in waiting if each is not best], free & ~best.inside
+    return found
+
+
+def shifted(sample: Sample, candidates: Sequence[Candidate], worse: Sequence[Candidate]) -> list[Candidate]:
+    """Those with a high error that grew and those with a low one that shrank, unless they are `worse` too.
+
+    The largest effect goes first, and the others must have moved among the rows that it leaves.
+    """
+    found, size = [], sample.sums["size"]
+    everywhere = free = np.ones(len(size), bool)
+    for candidate in sorted(candidates, key=lambda each: -each.figures["mix_effect"]):
+        inside, before, after = (
+            candidate.inside,
+            *(candidate.figures[f"share_{end}"] for end in ("before", "after")),
+        )
+        if (
+            candidate.figures["mix_effect"] <= 0
+            or abs(after - before) < _LEAST_CHANGE * before
+            or any(2 * size @ (inside & each.inside) >= size @ (inside | each.inside) for each in worse)
+        ):
+            continue
+        grown = inside == (after > before)
+        # With the rows that grew in place of the later period, the test tells whether their error is higher.
+        contrast = replace(sample, later=grown, strata=np.zeros_like(sample.strata), groups=[])
+        growth = sample.membership(grown).rise(free)
+        if max(
+            contrast.rise(everywhere).log_p_value(), growth.log_p_value() + candidate.log_hypotheses
+        ) < math.log(LEVEL):
+            candidate.p_value = math.exp(min(growth.log_p_value(grouped=True) + candidate.log_hypotheses, 0))
+            found.append(candidate)
+            free = free & ~inside
+    return found
