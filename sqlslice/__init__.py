@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING, Any
 from sqlslice.errors import DatabaseError, DataError, LimitError, OptionError, SqlsliceError
 
 if TYPE_CHECKING:
+    from sqlslice.auditing import Audit, audit
     from sqlslice.database import Database, connect
+    from sqlslice.measuring import measure
     from sqlslice.result import Result
     from sqlslice.searching import find
 
 __all__ = [
+    "Audit",
     "DataError",
     "Database",
     "DatabaseError",
@@ -18,12 +21,22 @@ __all__ = [
     "OptionError",
     "Result",
     "SqlsliceError",
+    "audit",
     "connect",
     "find",
+    "measure",
 ]
 
 # Imported on first use, so that `sqlslice --help` loads no engine.
-_MODULES = {"Database": "database", "connect": "database", "Result": "result", "find": "searching"}
+_MODULES = {
+    "Database": "database",
+    "connect": "database",
+    "Result": "result",
+    "find": "searching",
+    "Audit": "auditing",
+    "audit": "auditing",
+    "measure": "measuring",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -10,15 +10,18 @@ import duckdb
 import polars as pl
 
 from sqlslice import progress
+from sqlslice.auditing import Audit, audit_source, refuse_own_question
 from sqlslice.backends.backend import Backend
 from sqlslice.backends.context import ExecutionContext
 from sqlslice.compare import Check, check_slices, diff_runs, trend
 from sqlslice.compare.changes import Changes, find_changes
+from sqlslice.compare.other_data import ErrorOptions, stored_source
 from sqlslice.errors import DatabaseError, OptionError, option, option_name, suggest
 from sqlslice.execution.connection import MEMORY, WAIT_SECONDS, Location, open_session
 from sqlslice.execution.session import StatementError, unique_name
 from sqlslice.execution.templates import identifier
 from sqlslice.execution.transactions import Transactions
+from sqlslice.measuring import Texts, measure_source, rows_with_errors
 from sqlslice.options import STRATEGIES, DataOptions, SearchOptions, checked_strategies, split_options
 from sqlslice.readers import ReadOptions, from_connection
 from sqlslice.result import Result
@@ -39,6 +42,7 @@ from sqlslice.storage.schema import FORMAT_VERSION, claim_schema, inspect_schema
 from sqlslice.storage.stored_dataset import StoredDataset
 from sqlslice.storage.table import Table
 from sqlslice.storage.tracking import Tracker
+from sqlslice.tasks.setup import Source
 
 
 class Database:
@@ -266,16 +270,29 @@ class Database:
         with self._lock, self._transactions.call():
             return check_slices(self.session, self.dataset(), self.result(run_id), data, max_lift, options)
 
-    def slice_rows(self, rank: int = 1) -> pl.DataFrame:
-        """The stored rows of a slice of the last search."""
+    def audit(self, **options: Any) -> Audit:
+        """Audit the stored rows, and store nothing. Options such as `baseline` replace those of the load."""
+        split_options(options, ErrorOptions, SearchOptions)
+        search = {name: options.pop(name) for name in vars(SearchOptions()) if name in options}
+        refuse_own_question(options.get("loss"))
         with self._lock, self._transactions.call():
-            relation, condition = f"{self.session.schema}.data", self.result().where(rank)
-            if self.dataset().location:
+            return audit_source(self._source(options), search)
+
+    def measure(self, *, by: Texts = None, where: Texts = None, **options: Any) -> pl.DataFrame:
+        """The usual figures of the stored rows, for each condition and each combination of `by` values."""
+        with self._lock, self._transactions.call():
+            return measure_source(self._source(options), by, where)
+
+    def slice_rows(self, rank: int = 1) -> pl.DataFrame:
+        """The stored rows of a slice of the last search, with their `error`, worst first."""
+        with self._lock, self._transactions.call():
+            dataset, condition = self.dataset(), self.result().where(rank)
+            if dataset.location:
                 raise DatabaseError(
                     "The rows are in Spark, and sqlslice does not bring them here. Select them there; in "
                     f"DuckDB's SQL the slice is: {condition}"
                 )
-            return self.session.frame("execution/select", relation=relation, condition=condition)
+            return rows_with_errors(self.session, dataset, condition)
 
     def table(self, name: str) -> pl.DataFrame:
         """One of the tables or views in sqlslice's schema."""
@@ -391,6 +408,12 @@ class Database:
         if dataset.location:
             return SparkTable(self.session, self._context, self._storage)
         return LocalTable(self.session, self._context)
+
+    def _source(self, options: dict[str, Any]) -> Source:
+        dataset = self.dataset()
+        return stored_source(
+            self.session, dataset, partial(self._table_of(dataset).rows_where, dataset), options
+        )
 
     def _rows_of(self, dataset: Dataset) -> Backend:
         if self._rows is None or self._rows[0] is not dataset:

@@ -16,7 +16,7 @@ from sqlslice.learning.histograms import SliceHistograms
 from sqlslice.learning.learner import Learned, learn
 from sqlslice.learning.likelihood import clipped_summands
 from sqlslice.learning.space import coarse_axes, spaces_of
-from sqlslice.measures.score import Scorer
+from sqlslice.measures.score import MIN_SCORE, Scorer
 from sqlslice.measures.significance import LEVEL
 from sqlslice.options import SearchOptions
 from sqlslice.search.levels import Mode
@@ -63,7 +63,7 @@ def _refit_if_needed(dataset: Dataset, rows: Backend, learning: bool) -> list[st
     ]
 
 
-def _bin_frequent_values(dataset: Dataset, rows: Backend, options: SearchOptions) -> None:
+def bin_frequent_values(dataset: Dataset, rows: Backend, options: SearchOptions) -> None:
     """Give a bin to every category that could fill a slice."""
     support = options.support(dataset.rows)
     if hiding := [feature for feature in dataset.features if feature.rare_bound >= support]:
@@ -73,7 +73,7 @@ def _bin_frequent_values(dataset: Dataset, rows: Backend, options: SearchOptions
 def _on_fixed_bins(dataset: Dataset, rows: Backend, options: SearchOptions, mode: Mode) -> Findings:
     if dataset.learned:
         dataset.forget_sums()
-    _bin_frequent_values(dataset, rows, options)
+    bin_frequent_values(dataset, rows, options)
     cache, run = dataset.cache, dataset.runner(rows)
     combined = usable(cache.predicates, cache.features, options.ranges)
     ranked = search(cache, run, options, mode, combined)
@@ -94,10 +94,40 @@ def _on_learned_predicates(dataset: Dataset, rows: Backend, options: SearchOptio
             return _confirm(dataset, rows, learned, mode, ranked, combined)
     if not dataset.ready_to_learn:
         dataset.refit(rows)
-    _bin_frequent_values(dataset, rows, options)
-    predicates, learned = learn(dataset.cache, dataset.runner(rows), options, dataset.options.group)
-    dataset.use_predicates(predicates, learned)
+    bin_frequent_values(dataset, rows, options)
+    learned = _learn(dataset, rows, options)
     return _confirm(dataset, rows, learned, mode, *_search_learned(dataset, rows, learned, mode))
+
+
+def _learn(dataset: Dataset, rows: Backend, options: SearchOptions, grid_level: int | None = None) -> Learned:
+    guide = dataset.loss.guide
+    cache = dataset.empty_cache(rows, guide) if guide else dataset.cache
+    predicates, learned = learn(cache, dataset.runner(rows), options, dataset.options.group, grid_level)
+    dataset.use_predicates(predicates, learned)
+    return learned
+
+
+def find_rules(dataset: Dataset, rows: Backend, options: SearchOptions, grid_level: int) -> Findings:
+    """The confirmed slices that score above 0, as they were learned: no search narrows them to their worst part.
+
+    Learning starts from every slice of up to `grid_level` predicates on a coarse grid.
+    """
+    learned = _learn(dataset, rows, options, grid_level)
+    cache, run, scorer = dataset.cache, dataset.runner(rows), Scorer(options, dataset.cache.table)
+    ranked = Ranked(scorer, learned.slices, learned.exact_level, cache.summands.no_sums(1), learned.stats)
+    ranked.went_deeper = True
+    details = add_details(ranked.listed, cache, run)
+    if learned.groups or (ranked.listed and dataset.measure.is_plain):
+        _read_histograms(dataset, rows, ranked, [], learned.groups)
+    evidence = _weigh(dataset, ranked, details, count_learned(ranked.listed, cache, scorer))
+    scores = scorer.best_score(details.sums)
+    kept = np.flatnonzero((scores > MIN_SCORE) & (evidence.p_values <= LEVEL))
+    kept = kept[np.argsort(-scores[kept], kind="stable")][: options.k]
+    ranked.listed = [ranked.listed[place] for place in kept]
+    evidence = evidence.of(kept)
+    return Findings(
+        ranked, add_details(ranked.listed, cache, run), evidence, np.ones(len(cache.predicates), bool)
+    )
 
 
 def _search_learned(dataset: Dataset, rows: Backend, learned: Learned, mode: Mode) -> tuple[Ranked, Array]:

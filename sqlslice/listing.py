@@ -50,6 +50,7 @@ def as_result(findings: Findings, dataset: Dataset, notes: list[str], approximat
         error_share=int(details.covered.magnitude[0]) / max(int(scorer.table.sums.magnitude[0]), 1),
         column_types=dataset.feature_types,
         feature_columns=dataset.feature_columns,
+        loss=dataset.loss,
     )
 
 

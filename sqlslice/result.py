@@ -10,6 +10,7 @@ from sqlslice.display.slices import as_text
 from sqlslice.errors import DataError, OptionError
 from sqlslice.execution.connection import scratch_session
 from sqlslice.execution.session import StatementError
+from sqlslice.measures.losses import Loss
 from sqlslice.readers import ReadOptions, open_data
 
 
@@ -28,6 +29,7 @@ class Result:
     run_id: int | None = None  # None if nothing was stored
     column_types: dict[str, str] = field(default_factory=dict, repr=False)
     feature_columns: dict[str, str] = field(default_factory=dict, repr=False)  # the column that each reads
+    loss: Loss | None = field(default=None, repr=False)  # None for a run of an earlier load
 
     def __repr__(self) -> str:
         return as_text(self)

@@ -1,6 +1,7 @@
 """Searches a dataset, and searches data without keeping anything."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from sqlslice.backends.backend import Backend
@@ -19,6 +20,7 @@ from sqlslice.storage.ids import key_of
 from sqlslice.storage.inputs import is_spark, open_first
 from sqlslice.storage.local_table import LocalTable
 from sqlslice.tasks.empty_list import explain_empty
+from sqlslice.tasks.setup import Source
 
 
 def search_dataset(
@@ -49,6 +51,18 @@ def find(
     3
     """
     reading, data_options, search_options = split_options(options, ReadOptions, DataOptions, SearchOptions)
+    with scanned(data, reading, data_options, memory_limit, threads) as source:
+        dataset, rows = fit_dataset(
+            source.options, source.types, source.rows_where, bool(search_options.learn)
+        )
+        return search_dataset(dataset, rows, search_options, Mode(), list(source.notes))
+
+
+@contextmanager
+def scanned(
+    data: object, reading: ReadOptions, options: DataOptions, memory_limit: str | None, threads: int | None
+) -> Iterator[Source]:
+    """Any data, for as long as the block lasts. Nothing is stored."""
     with ExitStack() as stack:
         session = stack.enter_context(scratch_session(memory_limit, threads))
         context = stack.enter_context(ExecutionContext(session.sibling()))
@@ -57,9 +71,7 @@ def find(
             if is_spark(data)
             else LocalTable(session, context)
         )
-        extract, data_options = stack.enter_context(
-            open_first(session, data, reading, data_options, table.opener)
+        extract, options = stack.enter_context(open_first(session, data, reading, options, table.opener))
+        yield Source(
+            session, options, extract.types, table.scan(extract, key_of(options), stack), extract.notes
         )
-        rows_where = table.scan(extract, key_of(data_options), stack)
-        dataset, rows = fit_dataset(data_options, extract.types, rows_where, bool(search_options.learn))
-        return search_dataset(dataset, rows, search_options, Mode(), extract.notes)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import click
 
-from sqlslice.cli import loop, monitoring, reading, searching
+from sqlslice.cli import auditing, loop, monitoring, reading, searching
 from sqlslice.cli.output import tell
 from sqlslice.errors import SqlsliceError, on_command_line
 
@@ -16,7 +16,9 @@ BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
 
 COMMANDS = [
     searching.demo,
+    auditing.audit,
     searching.find,
+    auditing.measure,
     searching.update,
     searching.forget,
     reading.show,

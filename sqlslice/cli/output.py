@@ -12,6 +12,7 @@ from sqlslice.display.text import visible, visible_lines
 if TYPE_CHECKING:
     import polars as pl
 
+    from sqlslice.auditing import Audit
     from sqlslice.compare import Check
     from sqlslice.compare.changes import Changes
     from sqlslice.result import Result
@@ -43,11 +44,48 @@ def result(found: "Result", format: Format) -> None:
     tell_notes(found.notes)
 
 
+def audit(audited: "Audit", format: Format) -> None:
+    from sqlslice.cli import formats
+
+    if format is Format.json:
+        totals = {name: getattr(audited, name) for name in ("rows", "overall", "notes")}
+        formats.write_object(
+            totals | {"asked": list(audited.results), "findings": audited.findings.to_dicts()}
+        )
+    elif format is Format.csv:
+        formats.write_csv(audited.findings, described=True)
+    else:
+        from sqlslice.cli import tables
+
+        tables.audit(audited)
+    tell_notes(audited.notes)
+
+
+def measured(groups: "pl.DataFrame", format: Format) -> None:
+    from sqlslice.cli import formats
+
+    if format is Format.json:
+        formats.write_json(groups)
+    elif format is Format.csv:
+        formats.write_csv(groups, described=True)
+    else:
+        from sqlslice.cli import tables
+
+        tables.measured(groups)
+
+
 def check(checked: "Check", format: Format) -> None:
     from sqlslice.cli import formats
 
     if format is Format.json:
-        formats.write_object(vars(checked) | {"passed": checked.passed, "slices": checked.slices.to_dicts()})
+        formats.write_object(
+            vars(checked)
+            | {
+                "passed": checked.passed,
+                "slices": checked.slices.to_dicts(),
+                "new_slices": checked.new_slices.to_dicts(),
+            }
+        )
     elif format is Format.csv:
         formats.write_csv(checked.slices, described=True)
     else:

@@ -30,7 +30,7 @@ spark_option = click.option(
     "--spark", metavar="ADDRESS", help="A Spark master such as 'local[2]', or sc://HOST."
 )
 
-_ERROR_OPTIONS = "--error COLUMN, or --label COLUMN and --prediction COLUMN"
+ERROR_OPTIONS = "--error COLUMN, or --label COLUMN and --prediction COLUMN"
 _DEMO = {"label": "arr_delay", "prediction": "predicted_delay", "id": "id"}
 
 
@@ -69,15 +69,15 @@ def find(
         )
     options = columns | loading | reading | ({} if storage is None else {"storage": storage})
     if columns:
-        source = data if spark is None else _spark_frame(spark, data, options, connection)
+        source = data if spark is None else spark_frame(spark, data, options, connection)
         result = _load_and_find(source, db, replace, options, search, connection)
-    elif stored := _stored(data, db):
+    elif stored := stored_database(data, db):
         _refuse_loading([*options, *["replace"] * replace])
         with opened(stored, connection, write=True) as database:
             attach_spark(spark)
             result = database.find(**search)
     else:
-        raise OptionError(f"Got no columns to take the errors from. Give {_ERROR_OPTIONS}.")
+        raise OptionError(f"Got no columns to take the errors from. Give {ERROR_OPTIONS}.")
     output.result(result, format)
 
 
@@ -169,19 +169,23 @@ def _load_and_find(
     connection: Connection,
 ) -> "sqlslice.Result":
     if db is None:
-        limits = {name: value for name, value in connection.items() if name in ("memory_limit", "threads")}
         with watched(connection):
-            return sqlslice.find(data, **options, **search, **limits)
+            return sqlslice.find(data, **options, **search, **limits(connection))
     with created(db, connection) as database:
         database.load(data, replace=replace, **options)
         return database.find(**search)
+
+
+def limits(connection: Connection) -> dict[str, Any]:
+    """The options of a connection that apply where nothing is stored."""
+    return {name: value for name, value in connection.items() if name in ("memory_limit", "threads")}
 
 
 def _refuse_loading(options: list[str]) -> None:
     if options:
         raise OptionError(
             f"--{options[0].replace('_', '-')} applies when data is loaded. "
-            f"To load, give the data with {_ERROR_OPTIONS}. To search the stored rows, leave it out."
+            f"To load, give the data with {ERROR_OPTIONS}. To search the stored rows, leave it out."
         )
 
 
@@ -192,7 +196,7 @@ def attach_spark(spark: str | None) -> None:
         attach(spark)
 
 
-def _spark_frame(spark: str, path: str | None, options: dict[str, Any], connection: Connection) -> object:
+def spark_frame(spark: str, path: str | None, options: dict[str, Any], connection: Connection) -> object:
     """Takes `table` out of the options, as it then names a table of Spark's catalog."""
     from sqlslice.spark import read
 
@@ -208,7 +212,7 @@ def _changed_rows(data: str | None, spark: str | None) -> object:
     return read(spark, data) if spark and data and is_uri(data) and not is_postgres(data) else data
 
 
-def _stored(data: str | None, db: str | None) -> str | None:
+def stored_database(data: str | None, db: str | None) -> str | None:
     """The database to search again, if no other data was named."""
     if data is None:
         return db

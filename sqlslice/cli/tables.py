@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -10,15 +11,28 @@ from rich.text import Text
 from sqlslice.cli.formats import flattened
 from sqlslice.cli.layout import LAST_RESORT, Column, Row, print_parts, table
 from sqlslice.cli.output import tell
-from sqlslice.display.slices import LIFT_LEGEND, UNCONFIRMED, WITHOUT_LEGEND, by_confidence, headline
-from sqlslice.display.text import chance, count, number, predicate_lines, share, times
+from sqlslice.display import audit as audit_words
+from sqlslice.display.figures import TITLES, figure_value, percent
+from sqlslice.display.slices import UNCONFIRMED, WITHOUT_LEGEND, by_confidence, headline, lift_legend
+from sqlslice.display.text import chance, count, number, predicate_lines, share, times, visible
 from sqlslice.errors import counted
 
 if TYPE_CHECKING:
+    from sqlslice.auditing import Audit
     from sqlslice.compare import Check
     from sqlslice.result import Result
 
 _SHOWN_ROWS = 1000
+# The figures that a narrow terminal does without; the highest go first.
+_SPARE_FIGURES = {
+    "f1": 5,
+    "brier": 5,
+    "log_loss": 5,
+    "bias": 4,
+    "selection_rate": 4,
+    "accuracy": 3,
+    "rmse": 3,
+} | dict.fromkeys(("label_mean", "prediction_mean", "auc"), LAST_RESORT)
 
 
 def field(
@@ -40,6 +54,12 @@ def result(found: "Result") -> None:
     def without(row: Row) -> list[Text]:
         return [Text(times(own["lift_without"]), "dim") for own in row["predicates"]]
 
+    def figure(title: str, name: str, spare: int) -> Column:
+        return field(title, name, partial(figure_value, name, loss=found.loss), spare)
+
+    def interval(row: Row) -> str:
+        return " – ".join(figure_value(name, row[name], found.loss) for name in ("ci_low", "ci_high"))
+
     title = Text(headline(found), "bold")
     confirmed, unconfirmed = by_confidence(found)
     if not confirmed + unconfirmed:
@@ -49,8 +69,9 @@ def result(found: "Result") -> None:
         field("#", "rank", str),
         replace(SLICE, stack=predicates),
         field("Rows", "size", count),
-        field("Error", "error_mean", spare=LAST_RESORT),
-        Column("Interval", lambda row: f"{number(row['ci_low'])} – {number(row['ci_high'])}", spare=4),
+        figure("Error", "error_mean", LAST_RESORT),
+        Column("Interval", interval, spare=4),
+        *(figure(title, name, LAST_RESORT) for name, title in _beside_error(found.slices).items()),
         field("Score", "score", spare=3),
         field("p-value", "p_value", chance, spare=2),
         Column("Lift", lambda row: Text(times(row["lift"]), "bold red" if row["significant"] else "")),
@@ -58,9 +79,49 @@ def result(found: "Result") -> None:
     ]
     slices = table(columns, confirmed + unconfirmed, {len(confirmed): Text(UNCONFIRMED, "italic yellow")})
     shows_without = str(slices.columns[-1].header) == columns[-1].title
-    print_parts(
-        title, slices, Text(f"{LIFT_LEGEND} {WITHOUT_LEGEND}" if shows_without else LIFT_LEGEND, "dim")
-    )
+    print_parts(title, slices, Text(lift_legend(found) + f" {WITHOUT_LEGEND}" * shows_without, "dim"))
+
+
+def _beside_error(slices: pl.DataFrame) -> dict[str, str]:
+    if "baseline_loss_mean" in slices.columns:
+        return {"loss_mean": "Model", "baseline_loss_mean": "Baseline"}
+    return {name: TITLES[name] for name in ("prediction_mean", "label_mean") if name in slices.columns}
+
+
+def audit(audited: "Audit") -> None:
+    parts: list[Any] = [
+        Text.assemble((audit_words.headline(audited), "bold"), "\n", audit_words.overall_line(audited))
+    ]
+    for section in audit_words.sections(audited):
+        parts.append(Text.assemble((f"{section.title}. ", "bold"), (section.explanation, "dim")))
+        parts += [
+            Text.assemble(
+                f"{row['rank']}. ",
+                (row["title"], "bold red" if row["fault"] else "bold"),
+                "\n",
+                visible(row["sentence"]),
+            )
+            for row in section.findings
+        ]
+    print_parts(*parts)
+
+
+def measured(groups: pl.DataFrame) -> None:
+    def figure(name: str) -> Column:
+        is_probability = "auc" in groups.columns and name in ("label_mean", "prediction_mean", "bias")
+        show = percent if is_probability else partial(figure_value, name)
+        return field(TITLES[name], name, show, spare=_SPARE_FIGURES.get(name, 0))
+
+    columns = [
+        replace(SLICE, title="Group"),
+        field("Rows", "size", count),
+        field("Error", "error_mean", spare=LAST_RESORT),
+        Column("Interval", lambda row: f"{number(row['ci_low'])} – {number(row['ci_high'])}", spare=2),
+        field("Lift", "lift", times),
+        *(figure(name) for name in TITLES if name in groups.columns),
+    ]
+    print_parts(table(columns, groups.head(_SHOWN_ROWS).to_dicts()))
+    tell(f"--format csv prints all {counted(len(groups), 'row')}, with every figure and its 95% interval.")
 
 
 def history(runs: pl.DataFrame) -> None:
@@ -102,7 +163,11 @@ def check(checked: "Check") -> None:
         *([] if checked.max_lift is None else [Column("Check", verdict)]),
     ]
     slices = checked.slices.to_dicts()
-    print_parts(Text(checked.summary, "bold"), *([table(columns, slices)] if slices else []))
+    parts: list[Any] = [Text(checked.summary, "bold"), *([table(columns, slices)] if slices else [])]
+    if new := checked.new_slices.to_dicts():
+        figures = [field("Rows", "size", count), field("Error", "error_mean"), field("Lift", "lift", times)]
+        parts.append(table([replace(SLICE, title="New slice"), *figures], new))
+    print_parts(*parts)
 
 
 def rows(frame: pl.DataFrame) -> None:

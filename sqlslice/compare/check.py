@@ -8,17 +8,25 @@ from typing import Any
 import polars as pl
 
 from sqlslice import progress
-from sqlslice.compare.measure import lift, measure
-from sqlslice.compare.other_data import open_other
+from sqlslice.backends.moments import read_cells
+from sqlslice.compare.figures import usual_figures
+from sqlslice.compare.other_data import OtherData, open_other
 from sqlslice.display.slices import extent, plain_list
+from sqlslice.display.text import number, times, visible
 from sqlslice.errors import DataError, OptionError, counted, option_name
 from sqlslice.execution.session import Session, StatementError
+from sqlslice.findings import find_slices
+from sqlslice.listing import as_result
 from sqlslice.options import is_number
 from sqlslice.result import Result
-from sqlslice.storage.dataset import Dataset
+from sqlslice.search.levels import Mode
+from sqlslice.storage.dataset import Dataset, fit_bins
 
 # A lift that equals the limit passes, whatever floating point did to it.
 _TOLERANCE = 1e-12
+# A slice is not new if it shares so many of the rows of either with a stored one.
+_SAME_SHARE = 0.8
+_FIGURES = ("size", "error_mean", "lift")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,13 +39,20 @@ class Check:
     max_lift: float | None
     run_id: int | None
     notes: list[str]
+    stored_error_mean: float
+    overall_lift: float | None  # of `error_mean` against the stored one; None if that was 0 and this is not
+    new_slices: pl.DataFrame  # confirmed by a search of the other data, and above `max_lift`
 
     def __repr__(self) -> str:
-        return plain_list(self.summary, self.slices, self.notes, "passed", "failed")
+        new = [
+            visible(f"New: {row['description']}: {counted(row['size'], 'row')}, lift {times(row['lift'])}")
+            for row in self.new_slices.to_dicts()
+        ]
+        return "\n".join([plain_list(self.summary, self.slices, self.notes, "passed", "failed"), *new])
 
     @property
     def passed(self) -> bool:
-        return bool(self.slices["passed"].all())
+        return bool(self.slices["passed"].all()) and self.new_slices.is_empty() and not self._mean_rose
 
     @property
     def summary(self) -> str:
@@ -45,9 +60,18 @@ class Check:
         whole = f"({extent(self.rows, self.error_mean)})"
         if self.max_lift is None:
             return f"Measured {listed} of run {self.run_id} {whole}"
-        failed = (~self.slices["passed"]).sum()
-        verdict = "Failed" if failed else "Passed"
-        return f"{verdict}: {failed} of {listed} above a lift of {self.max_lift:g} {whole}"
+        stored = f"{(~self.slices['passed']).sum()} of {listed}"
+        new = f" and {counted(len(self.new_slices), 'new one')}" if len(self.new_slices) else ""
+        rose = f"the mean error rose from {number(self.stored_error_mean)} to {number(self.error_mean)}; "
+        verdict = "Passed" if self.passed else "Failed"
+        return f"{verdict}: {rose * self._mean_rose}{stored}{new} above a lift of {self.max_lift:g} {whole}"
+
+    @property
+    def _mean_rose(self) -> bool:
+        limit = self.max_lift
+        return limit is not None and (
+            self.overall_lift is None or self.overall_lift > limit * (1 + _TOLERANCE)
+        )
 
 
 def check_slices(
@@ -58,26 +82,42 @@ def check_slices(
     max_lift: float | None,
     options: Mapping[str, Any],
 ) -> Check:
-    limit = _checked_limit(max_lift)
-    features = result.columns_read()
-    with open_other(session, dataset, data, features, options) as other:
+    limit, conditions = _checked_limit(max_lift), result.slices["where"].to_list()
+    with open_other(session, dataset, data, result.columns_read(), options, max_lift is not None) as other:
         progress.report("Measuring slices")
+        loss, notes = other.setup.loss, list(other.setup.notes)
         try:
-            measured = measure(session, other.relation, result.slices["where"].to_list())
+            measured, whole, scale = usual_figures(other.setup.rows, loss, conditions, only=())
         except StatementError as error:
             raise DataError(
                 f"The slices of run {result.run_id} do not apply to this data: {error.reason} "
                 "Expected columns of the types that the run searched."
             ) from error
-    figures = ("size", "error_mean", "lift")
-    stored = result.slices.select("rank", "description", pl.col(*figures).name.prefix("stored_"))
-    slices = stored.hstack(measured.with_columns(lift(other.error_mean)).select(*figures, "where"))
+        new = result.slices.clear()
+        if max_lift is not None and other.setup.columns and scale:
+            new = _new_slices(other, dataset, conditions, limit)
+    stored = result.slices.select("rank", "description", pl.col(*_FIGURES).name.prefix("stored_"))
     passed = (pl.col("lift") <= limit * (1 + _TOLERANCE)).fill_null(True)
-    slices = slices.select(pl.exclude("where"), passed.alias("passed"), "where")
-    notes = other.notes + _notes(slices, other.error_mean)
-    return Check(
-        slices, other.rows, other.error_mean, None if max_lift is None else limit, result.run_id, notes
-    )
+    slices = stored.hstack(measured.select(*_FIGURES, passed.alias("passed"), "where"))
+    mean, before = whole["error_mean"] or 0.0, result.error_mean
+    if loss.measure.signed:
+        overall = 1 + (mean - max(before, 0)) / scale if scale else 1.0
+    else:
+        overall = mean / before if before else None if mean else 0.0
+    notes += _notes(slices, scale)
+    return Check(slices, whole["size"], mean, max_lift and limit, result.run_id, notes, before, overall, new)
+
+
+def _new_slices(other: OtherData, stored: Dataset, known: list[str], limit: float) -> pl.DataFrame:
+    """The database's last search, on the other data."""
+    options, rows = stored.last_search, other.setup.rows
+    dataset = fit_bins(other.setup, other.types, bool(options.learn))
+    found = as_result(find_slices(dataset, rows, options, Mode()), dataset, [], approximate=False).slices
+    found = found.filter("significant", pl.col("lift") > limit * (1 + _TOLERANCE))
+    if found.is_empty() or not known:
+        return found
+    similarities = read_cells(rows, dataset.measure, [*found["where"], *known]).similarities()
+    return found.filter(similarities[: len(found), len(found) :].max(axis=1) < _SAME_SHARE)
 
 
 def _checked_limit(max_lift: float | None) -> float:
@@ -90,10 +130,10 @@ def _checked_limit(max_lift: float | None) -> float:
     return float(max_lift)
 
 
-def _notes(slices: pl.DataFrame, error_mean: float) -> list[str]:
+def _notes(slices: pl.DataFrame, scale: float) -> list[str]:
     if slices.is_empty():
-        return ["The run lists no slices, so there is nothing to check."]
-    notes = [] if error_mean else ["All errors in this data are 0, so no slice has a lift."]
+        return ["The run lists no slices, so none is measured."]
+    notes = [] if scale else ["All errors in this data are 0, so no slice has a lift."]
     if empty := slices.filter(pl.col("size") == 0)["rank"].to_list():
         which = f"slice{'s' * (len(empty) > 1)} {', '.join(map(str, empty))}"
         notes.append(f"This data has no rows in {which}; that counts as passed.")

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from sqlslice.backends.backend import Backend
 from sqlslice.backends.context import ExecutionContext
 from sqlslice.backends.duckdb import DuckDBBackend
-from sqlslice.compare.measure import with_errors
 from sqlslice.errors import DataError
 from sqlslice.execution.session import Session, StatementError
 from sqlslice.execution.templates import identifier
@@ -18,11 +17,13 @@ from sqlslice.measures.losses import LOSSES
 from sqlslice.measures.task import Task
 from sqlslice.options import ERROR_SOURCES, DataOptions, split_options
 from sqlslice.readers import ReadOptions, open_data
+from sqlslice.storage.conditions import no_rows
 from sqlslice.storage.dataset import Dataset
 from sqlslice.tasks.evidence import class_name
+from sqlslice.tasks.fields import columns_and_fields
 from sqlslice.tasks.loss import check_loss_options, choose_loss, describe_loss
 from sqlslice.tasks.names import columns_of, find_column, likely_columns, respell
-from sqlslice.tasks.setup import RowsWhere, all_of, check_errors
+from sqlslice.tasks.setup import RowsWhere, Setup, Source, all_of, check_errors
 
 
 @dataclass
@@ -37,20 +38,25 @@ class ErrorOptions:
     positive: object = None
     threshold: float | None = None
     classes: Sequence[object] | None = None
+    baseline: str | Sequence[str] | None = None
+    weight: str | None = None
 
 
 class OtherData(NamedTuple):
-    relation: str  # for `measure`
-    rows: int
-    error_mean: float
-    notes: list[str]
+    setup: Setup  # its columns are the stored features that the data has
+    types: dict[str, str]
 
 
 @contextmanager
 def open_other(
-    session: Session, dataset: Dataset, data: object, features: list[str], options: Mapping[str, Any]
+    session: Session,
+    dataset: Dataset,
+    data: object,
+    features: list[str],
+    options: Mapping[str, Any],
+    searched: bool,
 ) -> Iterator[OtherData]:
-    """`features` are the stored columns that the slices read."""
+    """`features` are the stored columns that the slices read. Data to be `searched` brings its others too."""
     reading, errors = split_options(options, ReadOptions, ErrorOptions)
     given = {name: value for name, value in vars(errors).items() if value is not None}
     chosen, loss = _merged(dataset, given) if given else replace(dataset.options, id=None), dataset.loss
@@ -63,6 +69,11 @@ def open_other(
     # A column whose name the filter holds may be read by it. DuckDB tells if one is missing.
     text = (chosen.filter or "").casefold()
     filtered = [name for name in dataset.types if identifier(name)[1:-1].casefold() in text]
+    if searched:
+        filtered += [
+            *dataset.feature_types,
+            *(each.column.source for each in dataset.features if each.use == "grouping"),
+        ]
     named, stored_types = [*purposes, *likely_columns(chosen)], _types(dataset, given, [*purposes, *filtered])
     with ExitStack() as stack:
         extract = stack.enter_context(
@@ -92,16 +103,49 @@ def open_other(
                 new if chosen.label is not None or not loss.name else replace(new, condition=loss.condition)
             )
         condition = all_of(chosen.filter, loss.condition)
-        totals = check_errors(chosen, types, loss, _rows_that_count(rows_where, condition), whole_table=True)
-        scored = with_errors(session, relation, features, loss.sql, condition)
-        yield OtherData(scored, totals.rows, totals.total / totals.rows, notes)
+        rows = _rows_that_count(rows_where, condition)
+        check_errors(chosen, types, loss, rows, whole_table=True)
+        stored = {feature.name for feature in dataset.features if feature.use in ("any", "fixed")}
+        outputs = chosen.sources("error", "correct", "prediction", "baseline", "weight")
+        sliced = [
+            each
+            for each in columns_and_fields(types).values()
+            if each.name in stored and each.name not in outputs
+        ]
+        binning = {
+            name: getattr(dataset.options, name) for name in ("categorical", "bins", "binning", "group")
+        }
+        chosen = replace(chosen, borders=dataset.given_borders, features=list(stored), **binning)
+        yield OtherData(Setup(chosen, replace(loss, condition=None), sliced, rows, notes), types)
+
+
+def stored_source(
+    session: Session, dataset: Dataset, rows_where: RowsWhere, options: Mapping[str, Any]
+) -> Source:
+    """The stored rows as they were loaded, apart from the ErrorOptions among `options`."""
+    [errors] = split_options(options, ErrorOptions)
+    given = {name: value for name, value in vars(errors).items() if value is not None}
+    relation = no_rows(session, dataset.types)
+    merged = _merged(dataset, given)
+    chosen = replace(dataset.options, **{name: getattr(merged, name) for name in vars(errors)})
+    chosen = respell(replace(chosen, borders=dataset.given_borders), session, relation, dataset.types)
+    if dataset.options.classes and not given.keys() & {"classes", "prediction", "error", "correct"}:
+        chosen.classes = dataset.options.classes
+    return Source(
+        session, chosen, dataset.types, rows_where, (), None if "classes" in given else _stored_task(dataset)
+    )
 
 
 def _merged(stored: Dataset, given: dict[str, Any]) -> DataOptions:
     """The given options, with the stored columns and loss where those are not replaced."""
-    inherited: dict[str, Any] = {}
+    inherited: dict[str, Any] = {"weight": stored.options.weight}
+    # A baseline is of the same kind as what it is compared with.
+    kind = next((name for name in ("error", "correct", "prediction") if name in given), None)
+    if kind is None or getattr(stored.options, kind) is not None:
+        inherited["baseline"] = stored.options.baseline
     if not given.keys() & {"error", "correct"}:
-        inherited = {name: getattr(stored.options, name) for name in ("label", "prediction")}
+        names = ("label", "prediction") if given.keys() & {"label", "prediction"} else ERROR_SOURCES
+        inherited |= {name: getattr(stored.options, name) for name in names}
         if stored.loss.name and ("threshold" not in given or LOSSES[stored.loss.name].reads == "decisions"):
             inherited["loss"] = stored.loss.name
     options = DataOptions(**(inherited | given), filter=stored.options.filter)

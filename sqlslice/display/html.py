@@ -4,7 +4,7 @@ from functools import cache
 
 import jinja2
 
-from sqlslice.display import slices, text
+from sqlslice.display import audit, slices, text
 from sqlslice.errors import counted
 
 
@@ -20,6 +20,9 @@ def _environment() -> jinja2.Environment:
     filters = (text.visible, text.count, counted, text.number, text.times, text.share, text.chance)
     environment.filters.update({function.__name__: function for function in filters})
     environment.globals.update(
+        audit_headline=audit.headline,
+        overall_line=audit.overall_line,
+        sections=audit.sections,
         headline=slices.headline,
         by_confidence=slices.by_confidence,
         lift_legend=slices.LIFT_LEGEND,

@@ -2,11 +2,14 @@
 
 from typing import TYPE_CHECKING, Any, Protocol
 
-from sqlslice.display.text import number, share, times, visible
+from sqlslice.display.figures import against_baseline, loss_phrase, predicted_against_actual
+from sqlslice.display.text import share, times, visible
 from sqlslice.errors import counted
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from sqlslice.measures.losses import Loss
 
 UNCONFIRMED = "Unconfirmed: may be chance"
 LIFT_LEGEND = "Lift is a slice's mean error over that of all rows."
@@ -30,17 +33,26 @@ class Listing(Protocol):
     def exact(self) -> bool: ...
     @property
     def notes(self) -> list[str]: ...
+    @property
+    def loss(self) -> "Loss | None": ...
 
 
-def extent(rows: int, error_mean: float) -> str:
-    return f"{counted(rows, 'row')}, mean error {number(error_mean)}"
+def lift_legend(result: Listing) -> str:
+    if result.loss and result.loss.measure.signed:
+        return "Lift is 1 plus how far a slice's mean error lies above that of all rows, in mean absolute errors."
+    return LIFT_LEGEND
+
+
+def extent(rows: int, error_mean: float, loss: "Loss | None" = None) -> str:
+    name = loss.name if loss and not loss.measure.signed else None
+    return f"{counted(rows, 'row')}, {loss_phrase(name, error_mean)}"
 
 
 def headline(result: Listing) -> str:
     found = len(result.slices)
     holding = f"{'holds' if found == 1 else 'hold'} {share(result.error_share)} of all error"
     listed = f"{counted(found, 'slice')} {holding}" if found else "No slices found"
-    return f"{listed} ({extent(result.rows, result.error_mean)}{'' if result.exact else '; approximate'})"
+    return f"{listed} ({extent(result.rows, result.error_mean, result.loss)}{'' if result.exact else '; approximate'})"
 
 
 def with_predicates(result: Listing) -> list[dict[str, Any]]:
@@ -60,13 +72,27 @@ def by_confidence(result: Listing) -> tuple[list[dict[str, Any]], list[dict[str,
 
 
 def as_text(result: Listing) -> str:
-    return plain_list(headline(result), result.slices, result.notes, "significant", "unconfirmed")
+    return plain_list(
+        headline(result), result.slices, result.notes, "significant", "unconfirmed", result.loss
+    )
 
 
-def plain_list(title: str, slices: "pl.DataFrame", notes: list[str], flag: str, otherwise: str) -> str:
+def plain_list(
+    title: str,
+    slices: "pl.DataFrame",
+    notes: list[str],
+    flag: str,
+    otherwise: str,
+    loss: "Loss | None" = None,
+) -> str:
     """A line for each slice, marked with `otherwise` unless its column `flag` is true."""
     lines = [
         f"{row['rank']:>3}. {row['description']}: {counted(row['size'], 'row')}, lift {times(row['lift'])}"
+        + "".join(
+            f"; {words}"
+            for words in (against_baseline(row, loss), predicted_against_actual(row, loss))
+            if words
+        )
         + ("" if row[flag] else f" ({otherwise})")
         for row in slices.to_dicts()
     ]

@@ -11,7 +11,7 @@ from sqlslice.backends.binned import Slice
 from sqlslice.errors import option
 from sqlslice.features.derived import grouped_column
 from sqlslice.features.feature import Feature
-from sqlslice.learning.groups import step_down
+from sqlslice.learning.groups import correlation, step_down
 from sqlslice.learning.histograms import SliceHistograms, by_region, for_groups
 from sqlslice.learning.space import rule_length, spaces_of
 from sqlslice.measures.score import Scorer
@@ -25,6 +25,11 @@ class Evidence(NamedTuple):
     log_hypotheses: Array  # what each slice's own p-value is corrected by
     design_effects: Array
     notes: list[str]
+
+    def of(self, places: Array) -> "Evidence":
+        return Evidence(
+            self.p_values[places], self.log_hypotheses[places], self.design_effects[places], self.notes
+        )
 
 
 def count_fixed(cache: SliceCache, scorer: Scorer, usable: Array, depth: int) -> float:
@@ -66,7 +71,7 @@ def weigh(
     if histograms and slices:
         order = [histograms.slices.index(part) for part in slices]
         everyone, (_, clip) = len(histograms.slices), histograms.summands.clip or (0, math.inf)
-        if scorer.summands.measure.is_plain and clip < scorer.max_mean and histograms.axes:
+        if scorer.summands.measure.is_plain and clip < scorer.max_mean and scorer.options.learn:
             # A few huge errors make the first test weak. A second test doubles the chance of a false alarm.
             clipped = histograms.now.totals[-everyone:][order]
             alone, log_hypotheses = (
@@ -88,6 +93,18 @@ def weigh(
             effects = effects[order]
     p_values = np.exp(np.minimum(log_hypotheses + alone / effects, 0))
     return Evidence(p_values, log_hypotheses, effects, _notes([features[number] for number in rhos]))
+
+
+def table_design_effect(
+    histograms: SliceHistograms | None, features: Sequence[Feature], scorer: Scorer, group_given: bool
+) -> float:
+    """Of the whole table's mean error, from the groups in the rows outside the histograms' slices."""
+    if not (histograms and histograms.groups):
+        return 1.0
+    regions = by_region(histograms.regions, histograms.now)
+    totals, bins = regions[-len(histograms.slices) - 1]
+    found = [correlation(features[number], totals, own, scorer) for number, own in bins.items()]
+    return 1 + max([0.0, *(own.inflation for own in found if group_given or own.is_clear)])
 
 
 def _notes(groups: Sequence[Feature]) -> list[str]:

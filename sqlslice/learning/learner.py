@@ -49,8 +49,13 @@ class Learned:
 
 
 def learn(
-    cache: SliceCache, run: Run, options: SearchOptions, group: str | bool | None
+    cache: SliceCache,
+    run: Run,
+    options: SearchOptions,
+    group: str | bool | None,
+    grid_level: int | None = None,
 ) -> tuple[Predicates, Learned]:
+    """Seeds have at most `grid_level` predicates, and may grow to the options' depth."""
     scorer, spaces = Scorer(options, cache.table), spaces_of(cache.features)
     rules: list[Rule] = []
     seeds, suspects = Seeds([], scorer.depth(len(cache.features)), [], []), list[Axis]()
@@ -60,6 +65,8 @@ def learn(
         )
         suspects = learner.suspected_groups(group)
         wider = replace(options, k=max(options.k, _LEAST_SLICES))
+        if grid_level:
+            wider = replace(wider, max_level=min(grid_level, options.depth or grid_level))
         seeds = grid_seeds(cache, run, wider, spaces, learner.promising_features())
         rules = learner.allow_for_groups(
             learner.cover(seeds.rules[:_LEAST_SLICES], wider.k), suspects, bool(group)

@@ -76,6 +76,11 @@ class Loss:
         return self.name is not None and LOSSES[self.name].signed
 
     @property
+    def is_share(self) -> bool:
+        """Whether `sql` is 0 or 1."""
+        return self.name is not None and LOSSES[self.name].reads == "decisions"
+
+    @property
     def error(self) -> str:
         """A row's error before weighting: its loss, less that of any baseline."""
         return f"({self.sql} - {self.baseline})" if self.baseline else self.sql
@@ -95,6 +100,23 @@ class Loss:
             variance = self.weighted(self.weighted(f"greatest({probability} * (1 - {probability}), 0)"))
         signed = self.signed or bool(self.baseline)
         return Measure(self.weighted(self.error), mass, signed, tuple(means), variance)
+
+    @property
+    def guide(self) -> Measure | None:
+        """What predicates are learned from, if not from `measure`.
+
+        A fault multiplies, so its errors are largest where the predictions are, and the mean error would cut
+        it down to those rows. The guide's mean is about equal in all rows of a fault.
+        """
+        if not (self.signed or self.baseline):
+            return None
+        error, task = self.error, self.task
+        if self.signed and not self.baseline and task and task.label_kind == "class":
+            probability = self.means["prediction_mean"]
+            mass = f"greatest({probability} * (1 - {probability}), 1e-4)"  # the mean is a shift in log-odds
+        else:
+            mass = f"abs({error})"
+        return Measure(self.weighted(error), self.weighted(mass), signed=True, tested=False)
 
     def weighted(self, sql: str) -> str:
         return f"({sql} * {self.weight})" if self.weight else sql

@@ -21,6 +21,7 @@ class Measure:
     signed: bool = False  # errors may be negative
     means: tuple[Mean, ...] = ()
     variance: str | None = None  # of a signed error, if the model's own probabilities are right
+    tested: bool = True  # whether its slices get p-values
 
     @property
     def is_plain(self) -> bool:
@@ -35,7 +36,7 @@ class Measure:
             for mean in self.means
             for part, sql in (("total", mean.total), ("weight", mean.weight))
         }
-        if self.signed:  # for p-values
+        if self.signed and self.tested:
             reported["positive_square"] = f"pow(least(greatest({self.error}, 0), 1e70), 2)"
         return {name: sql for name, sql in (reported | {"variance": self.variance}).items() if sql}
 

@@ -24,6 +24,13 @@ def log_p_values(sums: Sums, scorer: Scorer, reported: Sums | None = None) -> Ar
     return _log_bennett(excess, *null_spread(sums, scorer, reported))
 
 
+def log_p_value_above_0(sums: Sums, scorer: Scorer) -> float:
+    """For the whole table or most of it, the chance of so high a mean signed error if the true one were 0."""
+    names = tuple(scorer.summands.measure.reported)
+    reported = Sums(names, np.array([[scorer.table.total(name)] for name in names]))
+    return float(_log_bennett(np.maximum(sums.error, 0.0), *null_spread(sums, scorer, reported))[0])
+
+
 def null_spread(sums: Sums, scorer: Scorer, reported: Sums | None) -> tuple[Array, Array]:
     """The variance of each slice's sum of errors by chance, and the size of the steps by which it rises.
 

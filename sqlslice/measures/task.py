@@ -17,6 +17,8 @@ class Task:
 
     label, prediction     numbers; for a probability, the label is 1 if it is positive and else 0
     predicted_class       the class that the model decides for
+    actual_class          the label, written as `predicted_class` is, if there are several classes
+    score                 any number that rises with the chance of the positive class
     is_wrong              whether that decision differs from the label
     is_positive           whether the label is the positive class
     predicted_positive    whether the model decides for the positive class

@@ -1,6 +1,6 @@
 """What sqlslice knows about a table: how errors are computed, its features, and the cached sums."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -21,13 +21,13 @@ from sqlslice.learning.histograms import SliceHistograms
 from sqlslice.learning.learner import Learned
 from sqlslice.measures.losses import Loss
 from sqlslice.measures.measure import Measure
-from sqlslice.measures.summands import Summands
+from sqlslice.measures.summands import Magnitude, Summands
 from sqlslice.options import DataOptions, SearchOptions
 from sqlslice.profiling.fit import add_categories, fit_features
 from sqlslice.readers import ReadOptions
 from sqlslice.search.cache import WHOLE_TABLE, SliceCache
 from sqlslice.tasks.error_totals import ErrorTotals
-from sqlslice.tasks.setup import RowsWhere, all_of, check_errors, set_up
+from sqlslice.tasks.setup import RowsWhere, Setup, all_of, check_errors, set_up
 
 # Up to this many changed rows are stored beside the slices' sums, in place of writing all of those again.
 RECENT_ROWS = 120
@@ -53,6 +53,8 @@ class Dataset:
     histograms: SliceHistograms | None = None
     worded: tuple[Predicates, pl.DataFrame] | None = None
     recorded_predicates: pl.DataFrame | None = None  # of the last run, if this process recorded it
+    other_losses: Sequence[Loss] = ()  # that `asking` may be given
+    rough_totals: Mapping[str, Magnitude] | None = None  # of the encoder's expressions, if rows cannot change
 
     @property
     def rows(self) -> int:
@@ -79,7 +81,20 @@ class Dataset:
     @cached_property
     def encoder(self) -> Encoder:
         """A new one marks that the bins have changed."""
-        return Encoder(self.features, list(dict.fromkeys(self.measure.expressions.values())))
+        measures = [each for loss in (self.loss, *self.other_losses) for each in (loss.measure, loss.guide)]
+        expressions = [sql for each in measures if each for sql in each.expressions.values()]
+        return Encoder(self.features, list(dict.fromkeys(expressions)))
+
+    @property
+    def given_borders(self) -> dict[str, list[Any]]:
+        """As the option `borders` takes them."""
+        return {
+            feature.name: list(map(feature.column.show, feature.points))
+            if feature.column.family == "time"
+            else feature.points
+            for feature in self.features
+            if feature.given
+        }
 
     def words(self) -> pl.DataFrame:
         """The `feature`, `description` and `where` of each of the cache's predicates."""
@@ -93,7 +108,7 @@ class Dataset:
     def start_afresh(self, rows: Backend, counted: bool = False) -> None:
         """Total rows whose errors were checked, and empty the cache. `counted` keeps features' counts."""
         self._bins_changed()
-        summands = Summands.fit(self.measure, len(rows), magnitudes(rows, self.encoder.expressions))
+        summands = self._summands(rows, self.measure)
         uncounted = [feature for feature in self.features if not (counted and len(feature.counts))]
         table = self._recount(rows, summands, uncounted).table
         self.cache = SliceCache(
@@ -104,6 +119,20 @@ class Dataset:
         for feature in self.features:
             if feature.kind == "range" and not (feature.given or feature.fitted_shares):
                 feature.fitted_shares = feature.outer_shares
+
+    def asking(self, loss: Loss, rows: Backend) -> "Dataset":
+        """The same rows and bins under one of `other_losses`. The two share the binned rows."""
+        other = replace(self, loss=loss, learned=None, histograms=None, notes=[])
+        other.encoder, other.cache = self.encoder, self.empty_cache(rows, loss.measure)
+        return other
+
+    def empty_cache(self, rows: Backend, measure: Measure) -> SliceCache:
+        """For any measure whose expressions the encoder has."""
+        own = measure == self.measure
+        table = self.cache.table if own else self.totals(rows, self._summands(rows, measure), []).table
+        return SliceCache(
+            self.features, self.cache.predicates, table, max_errors={WHOLE_TABLE: table.max_error}
+        )
 
     def use_predicates(self, predicates: Predicates, learned: Learned | None) -> None:
         self.cache, self.learned, self.histograms = self.cache.emptied(predicates), learned, None
@@ -116,14 +145,7 @@ class Dataset:
         """Fit all bins again, apart from those whose borders the user gave, and start afresh."""
         progress.report("Fitting bins")
         own = [feature for feature in self.features if feature.use in ("any", "fixed")]
-        borders = {
-            feature.name: list(map(feature.column.show, feature.points))
-            if feature.column.family == "time"
-            else feature.points
-            for feature in own
-            if feature.given
-        }
-        options = replace(self.options, borders=borders)
+        options = replace(self.options, borders=self.given_borders)
         self.features = fit_features(
             [feature.column for feature in own], options, self.types, rows, learning=True
         )
@@ -154,6 +176,10 @@ class Dataset:
     def check_errors(self, rows: Backend, whole_table: bool) -> ErrorTotals:
         return check_errors(self.options, self.types, self.loss, rows, whole_table)
 
+    def _summands(self, rows: Backend, measure: Measure) -> Summands:
+        totals = self.rough_totals or magnitudes(rows, list(dict.fromkeys(measure.expressions.values())))
+        return Summands.fit(measure, len(rows), totals)
+
     def _recount(self, rows: Backend, summands: Summands, features: list[Feature]) -> Totals:
         totals = self.totals(rows, summands, features)
         for place, counts in totals.counts.items():
@@ -169,9 +195,19 @@ def fit_dataset(
 ) -> tuple[Dataset, Backend]:
     """Check the rows that count, and fit bins to them."""
     setup = set_up(options, types, rows_where)
+    return fit_bins(setup, types, learning), setup.rows
+
+
+def fit_bins(
+    setup: Setup, types: Mapping[str, str], learning: bool, other_losses: Sequence[Loss] = ()
+) -> Dataset:
+    """A dataset with `other_losses` is for one look at the rows, and must not be updated."""
     progress.report("Fitting bins")
     features = fit_features(setup.columns, setup.options, types, setup.rows, learning, setup.notes.append)
     dataset = Dataset(setup.options, dict(types), setup.loss, features, setup.notes, ready_to_learn=learning)
+    if other_losses:
+        dataset.other_losses = other_losses
+        dataset.rough_totals = magnitudes(setup.rows, dataset.encoder.expressions)
     progress.report("Binning rows")
     dataset.start_afresh(setup.rows, counted=True)
-    return dataset, setup.rows
+    return dataset

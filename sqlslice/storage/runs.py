@@ -109,5 +109,6 @@ def read_result(session: Session, dataset: Dataset, run_id: int | None) -> Resul
         contributions=read("contributions", "rank").drop("run_id"),
         column_types=dataset.feature_types if is_current else {},
         feature_columns=dataset.feature_columns,
+        loss=dataset.loss if is_current else None,
         **{name: run[name] for name in ("rows", "error_mean", "error_share", "exact", "notes", "run_id")},
     )

@@ -1,15 +1,16 @@
 """Settles, from the options and the rows, what is measured on which rows and columns."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from sqlslice import progress
 from sqlslice.backends.backend import Backend
 from sqlslice.errors import DataError, OptionError, option, option_name
-from sqlslice.execution.session import StatementError
+from sqlslice.execution.session import Session, StatementError
 from sqlslice.features.columns import Column
 from sqlslice.measures.losses import Loss
+from sqlslice.measures.task import Task
 from sqlslice.options import DataOptions
 from sqlslice.tasks.classes import all_predictions_differ, refuse_other_spelling
 from sqlslice.tasks.columns import (
@@ -45,20 +46,41 @@ class Setup(NamedTuple):
     notes: list[str]
 
 
-def set_up(options: DataOptions, types: Mapping[str, str], rows_where: RowsWhere) -> Setup:
+class Source(NamedTuple):
+    """Rows, and how to read them. The options are respelled."""
+
+    session: Session
+    options: DataOptions
+    types: Mapping[str, str]
+    rows_where: RowsWhere
+    notes: Sequence[str] = ()  # from reading
+    earlier: Task | None = None  # as inferred when the rows were stored
+
+
+def counting_rows(
+    options: DataOptions, types: Mapping[str, str], rows_where: RowsWhere
+) -> tuple[Backend, list[str]]:
+    """Those that meet the filter and have a label, and a note on any that wait for one."""
+    rows, has_label = _filtered(rows_where, options.filter), labelled(options, types)
+    if not has_label:
+        return rows, []
+    ready = rows_where(all_of(options.filter, has_label))
+    if not len(ready):
+        raise DataError("No row has a label yet; expected some, to fit the loss and the bins to.")
+    return ready, with_waiting_note([], len(rows) - len(ready))
+
+
+def set_up(
+    options: DataOptions, types: Mapping[str, str], rows_where: RowsWhere, earlier: Task | None = None
+) -> Setup:
     """`options` are respelled. The first note says what is measured."""
     progress.report("Checking errors")
     notes: list[str] = []
     columns = choose_columns(options, types, notes.append)
-    rows, has_label = _filtered(rows_where, options.filter), labelled(options, types)
+    (rows, waiting), has_label = counting_rows(options, types, rows_where), labelled(options, types)
     counting = all_of(options.filter, has_label)
-    if has_label:
-        stored, rows = len(rows), rows_where(counting)
-        if not len(rows):
-            raise DataError("No row has a label yet; expected some, to fit the loss and the bins to.")
-        notes = with_waiting_note(notes, stored - len(rows))
-    loss = choose_loss(options, types, rows)
-    notes.insert(0, describe_loss(options, loss))
+    loss = choose_loss(options, types, rows, earlier)
+    notes = [describe_loss(options, loss), *notes, *waiting]
     if options.features is None:
         suspects = [column for column in columns if column.name not in named_for_bins(options)]
         leaks = find_leakage(

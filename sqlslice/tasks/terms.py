@@ -73,7 +73,7 @@ def _class_terms(task: Task, label: Column, prediction: Column) -> dict[str, str
     actual, predicted = classes.of(label), classes.of(prediction)
     terms = {"predicted_class": predicted, "is_wrong": f"{actual} <> {predicted}"}
     if task.positive is None:
-        return terms
+        return terms | {"actual_class": actual}
     positive = classes.named(task.positive)
     is_positive, predicted_positive = f"({actual} = {positive})", f"({predicted} = {positive})"
     if len(task.classes) > 2:
@@ -103,6 +103,7 @@ def _score_terms(task: Task, label: Column, score: str) -> dict[str, str]:
     terms = {
         "predicted_class": predicted_positive,
         "is_wrong": f"{predicted_positive} <> {is_positive}",
+        "score": score,
         "is_positive": is_positive,
         "predicted_positive": predicted_positive,
     }
@@ -136,7 +137,7 @@ def _distribution_terms(task: Task, label: Column, predictions: Sequence[Column]
         f"* sign({place}) / {2 if count == 2 else 1} END",
     }
     if task.positive is None:
-        return terms
+        return terms | {"actual_class": classes.of(label)}
     against_rest = _score_terms(task, label, probability(task.classes.index(task.positive) + 1))
     return against_rest | ({"label_probability": probability(place)} if count == 2 else {})
 

@@ -1,0 +1,39 @@
+"""Merges the findings of different questions that are about the same rows."""
+
+from typing import Any
+
+from sqlslice.backends.backend import Backend
+from sqlslice.backends.moments import read_cells
+from sqlslice.measures.measure import Measure
+
+# Two findings are about the same rows if they share so many of those that lie in either.
+_SAME_SHARE = 0.5
+# Rows are not called hard if so many of them lie in a fault, or in rows that were called hard already.
+_INSIDE_SHARE = 0.7
+
+
+def merge_findings(candidates: list[dict[str, Any]], rows: Backend, measure: Measure) -> list[dict[str, Any]]:
+    """Of findings about the same rows the first stays, and lists the kinds of the others in `also`."""
+    if len(candidates) < 2:
+        return candidates
+    cells = read_cells(rows, measure, [each["where"] for each in candidates])
+    shared = (cells.inside * cells.frame["size"].to_numpy()) @ cells.inside.T
+    sizes, kept = shared.diagonal(), list[int]()
+
+    def absorbs(first: int, second: int) -> bool:
+        one, other, both = candidates[first], candidates[second], shared[first, second]
+        if not (one["level"] and other["level"]):
+            return one["level"] == other["level"]
+        if {one["kind"], other["kind"]} == {"over-prediction", "under-prediction"}:
+            return False
+        if not other["fault"] and both >= _INSIDE_SHARE * sizes[second]:
+            return True
+        return bool(both >= _SAME_SHARE * (sizes[first] + sizes[second] - both))
+
+    for place, candidate in enumerate(candidates):
+        first = next((candidates[earlier] for earlier in kept if absorbs(earlier, place)), None)
+        if first is None:
+            kept.append(place)
+        elif candidate["kind"] not in (first["kind"], *first["also"]):
+            first["also"].append(candidate["kind"])
+    return [candidates[place] for place in kept]

@@ -1,0 +1,131 @@
+"""Runs an audit. Its questions share one reading and binning of the rows."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from sqlslice.auditing.merging import merge_findings
+from sqlslice.auditing.questions import is_own_question, questions_for, refuse_own_question
+from sqlslice.auditing.result import Audit
+from sqlslice.backends.backend import Backend
+from sqlslice.compare.figures import ALL_ROWS, usual_figures
+from sqlslice.display.audit import FAULTS, sentence
+from sqlslice.findings import Findings, bin_frequent_values, find_rules, find_slices
+from sqlslice.learning.evidence import table_design_effect
+from sqlslice.listing import as_result
+from sqlslice.measures.figures import figures_of
+from sqlslice.measures.significance import LEVEL, log_p_value_above_0
+from sqlslice.measures.sums import Sums
+from sqlslice.options import DataOptions, SearchOptions, split_options
+from sqlslice.readers import ReadOptions
+from sqlslice.result import Result
+from sqlslice.search.levels import Mode
+from sqlslice.searching import scanned
+from sqlslice.storage.dataset import Dataset, fit_bins
+from sqlslice.tasks.confusion import main_confusions
+from sqlslice.tasks.setup import Source, set_up
+
+# Unless options say otherwise. A fault matters even if it holds only half a percent of all error.
+_FOR_FAULTS, _FOR_HARD_ROWS = {"alpha": 0.995, "k": 5}, {"k": 3}
+# The whole table counts as so many hypotheses, so that all questions together keep to the level.
+_TABLE_HYPOTHESES = 10
+# However sure, it is no fault if the errors of one sign outweigh the others by less than this share of all.
+_LEAST_IMBALANCE = 0.05
+_MEANS = ("label_mean", "prediction_mean", "loss_mean", "baseline_loss_mean")
+
+
+def audit(
+    data: object, *, memory_limit: str | None = None, threads: int | None = None, **options: Any
+) -> Audit:
+    """Say where a model is wrong and where its rows are merely hard, and keep nothing.
+
+    `data` and the options are those of `find`.
+
+    >>> import sqlslice, sqlslice.demo
+    >>> audit = sqlslice.audit(sqlslice.demo.flights(), label="arr_delay", prediction="predicted_delay")
+    >>> list(audit.results)
+    ['over-prediction', 'under-prediction', 'relative-error', 'high-loss']
+    """
+    reading, data_options, _ = split_options(options, ReadOptions, DataOptions, SearchOptions)
+    refuse_own_question(data_options.loss)
+    with scanned(data, reading, data_options, memory_limit, threads) as source:
+        return audit_source(
+            source, {name: options[name] for name in vars(SearchOptions()) if name in options}
+        )
+
+
+def audit_source(source: Source, search: dict[str, Any]) -> Audit:
+    options = replace(source.options, loss=None) if is_own_question(source.options.loss) else source.options
+    setup = set_up(options, source.types, source.rows_where, source.earlier)
+    main, rows = replace(setup.loss, condition=None), setup.rows
+    questions, shared = questions_for(main), SearchOptions(**search)
+    dataset = fit_bins(setup._replace(loss=main), source.types, bool(shared.learn), list(questions.values()))
+    bin_frequent_values(dataset, rows, shared)
+    results, wholes, notes = {}, {}, [setup.notes[0], *source.notes, *setup.notes[1:]]
+    for kind, loss in questions.items():
+        asked = dataset.asking(loss, rows)
+        own = SearchOptions(**(_FOR_FAULTS if kind in FAULTS else _FOR_HARD_ROWS) | search)
+        if own.learn:
+            found = find_rules(asked, rows, own, grid_level=2 if kind in (*FAULTS, "high-loss") else 1)
+        else:
+            found = find_slices(asked, rows, own, Mode())
+        results[kind] = replace(as_result(found, asked, [], approximate=False), notes=found.evidence.notes)
+        notes += found.evidence.notes
+        if kind in FAULTS and (p_value := _p_value_of_table(asked, found)) <= LEVEL:
+            wholes[kind] = p_value
+        del asked, found  # with its cache
+    candidates = [
+        each for kind in results for each in _candidates(kind, results[kind], wholes.get(kind), dataset, rows)
+    ]
+    findings = merge_findings(candidates, rows, main.measure)
+    conditions = [finding["where"] for finding in findings]
+    measured = usual_figures(rows, main, conditions, only=_MEANS).groups if findings else pl.DataFrame()
+    overall = usual_figures(rows, main, [], only=list(figures_of(main))).whole
+    confusions = main_confusions(rows, main, conditions)
+    for place, (finding, figures) in enumerate(zip(findings, measured.to_dicts(), strict=True)):
+        finding |= {name: figures[name] for name in _MEANS if name in figures} | {"rank": place + 1}
+        finding["sentence"] = sentence(
+            finding, main, overall, results[finding["kind"]].error_mean, confusions[place]
+        )
+    schema: dict[str, Any] = {
+        "kind": pl.String,
+        "fault": pl.Boolean,
+        "sentence": pl.String,
+        **next(iter(results.values())).slices.schema,
+        "also": pl.List(pl.String),
+        "result_rank": pl.Int64,
+    }
+    frame = pl.DataFrame({name: [finding[name] for finding in findings] for name in schema}, schema)
+    return Audit(frame, results, overall, list(dict.fromkeys(notes)), main)
+
+
+def _p_value_of_table(asked: Dataset, found: Findings) -> float:
+    """The whole table is at fault only if the rows outside the listed slices are too."""
+    scorer, p_values = found.ranked.scorer, []
+    whole = scorer.table.sums.only(scorer.summands.exact_names)
+    effect = table_design_effect(asked.histograms, asked.features, scorer, bool(asked.options.group))
+    for sums in (whole, Sums(whole.names, whole.array - found.details.covered.only(whole.names).array)):
+        if sums.error[0] <= _LEAST_IMBALANCE * sums.magnitude[0] or not sums.mass[0]:
+            return 1.0
+        p_values.append(_TABLE_HYPOTHESES * math.exp(log_p_value_above_0(sums, scorer) / effect))
+    return max(p_values)
+
+
+def _candidates(
+    kind: str, result: Result, table_p_value: float | None, dataset: Dataset, rows: Backend
+) -> list[dict[str, Any]]:
+    """One question's confirmed slices, after the whole table if that is at fault."""
+    found = [row | {"result_rank": row["rank"]} for row in result.slices.filter("significant").to_dicts()]
+    if table_p_value is not None:
+        figures = usual_figures(rows, questions_for(dataset.loss)[kind], [], only=()).whole
+        whole = {
+            "description": ALL_ROWS,
+            "level": 0,
+            "p_value": table_p_value,
+            "significant": True,
+            "score": 0.0,
+        }
+        found.insert(0, dict.fromkeys([*result.slices.columns, "result_rank"]) | figures | whole)
+    return [row | {"kind": kind, "fault": kind in FAULTS, "also": []} for row in found]

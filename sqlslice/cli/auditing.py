@@ -1,0 +1,121 @@
+"""The commands that look at data or a database and store nothing: audit and measure."""
+
+from typing import Any
+
+import click
+
+import sqlslice
+from sqlslice.cli import output
+from sqlslice.cli.command import Command
+from sqlslice.cli.options import Connection, ErrorSource, Format, Loading, Reading, Search, format_option
+from sqlslice.cli.searching import (
+    ERROR_OPTIONS,
+    attach_spark,
+    limits,
+    spark_frame,
+    spark_option,
+    stored_database,
+)
+from sqlslice.cli.values import items
+from sqlslice.cli.working import opened, watched
+from sqlslice.errors import OptionError, option_name
+
+GATE_CLOSED = 1
+
+_data_argument = click.argument(
+    "data", required=False, help="A file, glob, folder or PostgreSQL URL. Or a database made with --db."
+)
+
+
+@click.command(cls=Command)
+@_data_argument
+@click.option(
+    "--fail-on",
+    multiple=True,
+    metavar="KINDS",
+    help="Exit with status 1 on a finding of these kinds, such as worse-than-baseline; or fault for any fault.",
+)
+@format_option
+@spark_option
+def audit(
+    data: str | None,
+    fail_on: tuple[str, ...],
+    format: Format,
+    spark: str | None,
+    columns: ErrorSource,
+    loading: Loading,
+    search: Search,
+    reading: Reading,
+    connection: Connection,
+) -> None:
+    """Say where a model is wrong, and where its rows are merely hard."""
+    from sqlslice.display.audit import checked_kinds
+
+    kinds = items(fail_on)
+    if fail_on:
+        checked_kinds(kinds)
+    search.pop("reuse", None)  # an audit always starts afresh
+    audited = _look("audit", data, spark, columns | search, loading | reading, connection)
+    failing = audited.failing(kinds)["rank"].to_list() if fail_on else []
+    output.audit(audited, format)
+    if failing:
+        ranks = ", ".join(map(str, failing))
+        output.tell(
+            f"Failed: --fail-on {','.join(kinds)} is met by finding{'s' * (len(failing) > 1)} {ranks}."
+        )
+        raise click.exceptions.Exit(GATE_CLOSED)
+
+
+@click.command(cls=Command)
+@_data_argument
+@click.option(
+    "--by", multiple=True, metavar="COLS", help="A row for each combination of these columns' values."
+)
+@click.option(
+    "--where", multiple=True, metavar="CONDITION", help="A row for this SQL condition; may be repeated."
+)
+@format_option
+@spark_option
+def measure(
+    data: str | None,
+    by: tuple[str, ...],
+    where: tuple[str, ...],
+    format: Format,
+    spark: str | None,
+    columns: ErrorSource,
+    loading: Loading,
+    reading: Reading,
+    connection: Connection,
+) -> None:
+    """Give the usual figures for groups that you name."""
+    groups = {"by": items(by), "where": list(where)}
+    output.measured(_look("measure", data, spark, columns | groups, loading | reading, connection), format)
+
+
+def _look(
+    name: str,
+    data: str | None,
+    spark: str | None,
+    options: dict[str, Any],
+    loading: dict[str, Any],
+    connection: Connection,
+) -> Any:
+    """Call the function or the Database's method of this name. A table or a query makes a DuckDB file data."""
+    if data is None and not (spark and "table" in loading):
+        raise OptionError(
+            f"No data was given. Try `sqlslice {name} FILE --label COLUMN --prediction COLUMN`."
+        )
+    if (stored := stored_database(data, None)) and not loading.keys() & {"table", "query"}:
+        if loading:
+            raise OptionError(
+                f"{option_name(next(iter(loading)))} applies when data is loaded, and {stored} holds its rows "
+                "already. Leave it out, or give the data itself."
+            )
+        with opened(stored, connection) as database:
+            attach_spark(spark)
+            return getattr(database, name)(**options)
+    if not options.keys() & {"error", "correct", "label", "prediction"}:
+        raise OptionError(f"Got no columns to take the errors from. Give {ERROR_OPTIONS}.")
+    source = data if spark is None else spark_frame(spark, data, loading, connection)
+    with watched(connection):
+        return getattr(sqlslice, name)(source, **options, **loading, **limits(connection))
