@@ -108,7 +108,7 @@ def _learn(dataset: Dataset, rows: Backend, options: SearchOptions, grid_level: 
 
 
 def find_rules(dataset: Dataset, rows: Backend, options: SearchOptions, grid_level: int) -> Findings:
-    """The confirmed slices that score above 0, as they were learned: no search narrows them to their worst part.
+    """The confirmed slices that score above 0, as learned: no search narrows them to their worst part.
 
     Learning starts from every slice of up to `grid_level` predicates on a coarse grid.
     """

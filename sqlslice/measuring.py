@@ -76,7 +76,7 @@ def measure_source(source: Source, by: Texts, where: Texts) -> pl.DataFrame:
 
 
 def rows_with_errors(session: Session, dataset: Dataset, condition: str) -> pl.DataFrame:
-    """Stored rows, worst first. Their errors are `error`, or `sqlslice_error` if the data has that name in use."""
+    """Stored rows, worst first. Their errors are `error`, or `sqlslice_error` if that name is in use."""
     error, taken = dataset.loss.error, [name for name in dataset.types if name.casefold() == "error"]
     is_there = taken == [dataset.options.error] and not dataset.loss.baseline
     name = None if is_there else "sqlslice_error" if taken else "error"

@@ -51,7 +51,9 @@ def plant(
     return frame.with_columns(error=errors.astype(float)), problems
 
 
-def problems_in(frame: pl.DataFrame, random: np.random.Generator) -> Iterator[Problem]:
+def problems_in(
+    frame: pl.DataFrame, random: np.random.Generator, shares: tuple[float, float] = SHARES
+) -> Iterator[Problem]:
     """Each condition of a problem removes at least a fifth of the rows that the others leave."""
     while True:
         names = random.choice(frame.columns, random.integers(1, 4), replace=False)
@@ -61,7 +63,7 @@ def problems_in(frame: pl.DataFrame, random: np.random.Generator) -> Iterator[Pr
         parents = [
             np.all([mask | True, *masks[:place], *masks[place + 1 :]], axis=0) for place in range(len(masks))
         ]
-        if SHARES[0] <= mask.mean() <= SHARES[1] and all(
+        if shares[0] <= mask.mean() <= shares[1] and all(
             mask.sum() <= 0.8 * parent.sum() for parent in parents
         ):
             yield Problem(" AND ".join(text for text, _ in conditions), mask)

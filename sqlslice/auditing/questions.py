@@ -28,8 +28,8 @@ def is_own_question(name: str | None) -> bool:
 def refuse_own_question(name: str | None) -> None:
     if is_own_question(name):
         raise OptionError(
-            f"An audit asks what {option('loss', name)} does by itself, wherever that fits the task. Leave it "
-            "out, or use find."
+            f"An audit asks what {option('loss', name)} does by itself, wherever that fits the task. Leave "
+            "it out, or use find."
         )
 
 

@@ -33,7 +33,7 @@ _data_argument = click.argument(
     "--fail-on",
     multiple=True,
     metavar="KINDS",
-    help="Exit with status 1 on a finding of these kinds, such as worse-than-baseline; or fault for any fault.",
+    help="Exit with status 1 on a finding of these kinds, such as worse-than-baseline, or just fault.",
 )
 @format_option
 @spark_option
@@ -100,7 +100,7 @@ def _look(
     loading: dict[str, Any],
     connection: Connection,
 ) -> Any:
-    """Call the function or the Database's method of this name. A table or a query makes a DuckDB file data."""
+    """Call the function or the method of this name. With a table or a query, a DuckDB file is data."""
     if data is None and not (spark and "table" in loading):
         raise OptionError(
             f"No data was given. Try `sqlslice {name} FILE --label COLUMN --prediction COLUMN`."
@@ -108,8 +108,8 @@ def _look(
     if (stored := stored_database(data, None)) and not loading.keys() & {"table", "query"}:
         if loading:
             raise OptionError(
-                f"{option_name(next(iter(loading)))} applies when data is loaded, and {stored} holds its rows "
-                "already. Leave it out, or give the data itself."
+                f"{option_name(next(iter(loading)))} applies when data is loaded, and {stored} holds its "
+                "rows already. Leave it out, or give the data itself."
             )
         with opened(stored, connection) as database:
             attach_spark(spark)

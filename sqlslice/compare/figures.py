@@ -118,7 +118,7 @@ def usual_figures(
 ) -> Measured:
     """A row for each condition and each combination of the fixed bins of `by` that has rows in it.
 
-    `rows` may include those that fail the loss's condition. `only` names the figures to give beside the error.
+    `rows` may include those that fail the loss's condition. `only` names the figures beside the error.
     """
     figures = figures_of(loss)
     if loss.task and "score" in loss.task.terms:  # its sums give the effective number of positives

@@ -124,7 +124,7 @@ def as_text(audit: Audited) -> str:
 
 
 def checked_kinds(kinds: str | Iterable[str], asked: Sequence[str] = tuple(KINDS)) -> list[str]:
-    """With `fault` spelled out. A gate on kinds of which none was asked could never close, so it is refused."""
+    """With `fault` spelled out. A gate on kinds that were not asked could never close, so it is refused."""
     given, name = [kinds] if isinstance(kinds, str) else list(kinds), option_name("fail_on")
     for kind in given:
         if kind not in (*KINDS, "fault"):

@@ -39,7 +39,7 @@ class Listing(Protocol):
 
 def lift_legend(result: Listing) -> str:
     if result.loss and result.loss.measure.signed:
-        return "Lift is 1 plus how far a slice's mean error lies above that of all rows, in mean absolute errors."
+        return "Lift is 1 plus a slice's excess error, divided by the mean absolute error of all rows."
     return LIFT_LEGEND
 
 
@@ -52,7 +52,8 @@ def headline(result: Listing) -> str:
     found = len(result.slices)
     holding = f"{'holds' if found == 1 else 'hold'} {share(result.error_share)} of all error"
     listed = f"{counted(found, 'slice')} {holding}" if found else "No slices found"
-    return f"{listed} ({extent(result.rows, result.error_mean, result.loss)}{'' if result.exact else '; approximate'})"
+    whole = extent(result.rows, result.error_mean, result.loss)
+    return f"{listed} ({whole}{'' if result.exact else '; approximate'})"
 
 
 def with_predicates(result: Listing) -> list[dict[str, Any]]:

@@ -50,8 +50,8 @@ class SearchOptions:
             expect(name, getattr(self, name), isinstance(getattr(self, name), bool), "True or False")
         if self.learn and not self.ranges:
             raise OptionError(
-                f"Got {option('learn', True)} with {option('ranges', False)}, but learned predicates are ranges and "
-                "sets. Leave one of them out."
+                f"Got {option('learn', True)} with {option('ranges', False)}, but learned predicates are "
+                "ranges and sets. Leave one of them out."
             )
         for name in ("min_gain", "min_z"):
             value = getattr(self, name)

@@ -39,7 +39,9 @@ def test_figures_of_classes_equal_scikit_learns(people, weight):
         f"sex = 'f' AND race {value}" for value in ("= 'a'", "= 'b'", "is missing")
     ]
     assert measured["size"].sum() == len(people)
-    overall = metrics.log_loss(people["y"] == "yes", people["p"], sample_weight=people[weight] if weight else None)
+    overall = metrics.log_loss(
+        people["y"] == "yes", people["p"], sample_weight=people[weight] if weight else None
+    )
     for row, rows, weights in groups_of(measured, people, weight):
         y, p = (rows["y"] == "yes").to_numpy(), rows["p"].to_numpy()
         expected = {
