@@ -81,7 +81,8 @@ class Dataset:
     @cached_property
     def encoder(self) -> Encoder:
         """A new one marks that the bins have changed."""
-        measures = [each for loss in (self.loss, *self.other_losses) for each in (loss.measure, loss.guide)]
+        others = [each for loss in self.other_losses for each in (loss.measure, loss.guide)]
+        measures = [self.measure, self.loss.guide, *others]
         expressions = [sql for each in measures if each for sql in each.expressions.values()]
         return Encoder(self.features, list(dict.fromkeys(expressions)))
 
