@@ -66,7 +66,7 @@ class Database:
             wait=wait,
         )
         self._theirs = database if isinstance(database, duckdb.DuckDBPyConnection) else None
-        self._schema, self.read_only, self._lock = schema, read_only, threading.RLock()
+        self.schema, self.read_only, self._lock = schema, read_only, threading.RLock()
         self._open(database)
 
     def _open(self, database: Location) -> None:
@@ -79,7 +79,7 @@ class Database:
         self._rows: tuple[Dataset, Backend] | None = None
         vars(self).pop("_context", None)
         try:
-            contents = inspect_schema(self.session, self._schema)
+            contents = inspect_schema(self.session, self.schema)
         except BaseException:
             self.close()
             raise
@@ -108,7 +108,7 @@ class Database:
                     "Open it for writing, and pass" if self.read_only else "Use update to change it, or pass"
                 )
                 raise DatabaseError(
-                    f"The schema {self._schema!r} already holds data. "
+                    f"The schema {self.schema!r} already holds data. "
                     f"{advice} {option('replace', True)} to start over."
                 )
             if data is None and self._theirs is not None:
@@ -276,12 +276,12 @@ class Database:
         search = {name: options.pop(name) for name in vars(SearchOptions()) if name in options}
         refuse_own_question(options.get("loss"))
         with self._lock, self._transactions.call():
-            return audit_source(self._source(options), search)
+            return audit_source(self.source(**options), search)
 
     def measure(self, *, by: Texts = None, where: Texts = None, **options: Any) -> pl.DataFrame:
         """The usual figures of the stored rows, for each condition and each combination of `by` values."""
         with self._lock, self._transactions.call():
-            return measure_source(self._source(options), by, where)
+            return measure_source(self.source(**options), by, where)
 
     def slice_rows(self, rank: int = 1) -> pl.DataFrame:
         """The stored rows of a slice of the last search, with their `error`, worst first."""
@@ -297,10 +297,10 @@ class Database:
     def table(self, name: str) -> pl.DataFrame:
         """One of the tables or views in sqlslice's schema."""
         with self._lock:
-            names = inspect_schema(self.session, self._schema).tables
+            names = inspect_schema(self.session, self.schema).tables
             if name not in names:
                 advice = suggest(str(name), names) if names else "Load data first."
-                raise DatabaseError(f"The schema {self._schema!r} has no table {name!r}. {advice}")
+                raise DatabaseError(f"The schema {self.schema!r} has no table {name!r}. {advice}")
             return self.session.frame(
                 "execution/select", relation=f"{self.session.schema}.{identifier(name)}"
             )
@@ -321,7 +321,13 @@ class Database:
         advice = "Load some first, with load or `sqlslice find --db`."
         if others := [repr(name) for (name,) in self.session.rows("execution/loaded_schemas")]:
             advice += f" Or set {option_name('schema')} to one that does: {', '.join(others)}."
-        raise DatabaseError(f"The schema {self._schema!r} holds no data yet. {advice}")
+        raise DatabaseError(f"The schema {self.schema!r} holds no data yet. {advice}")
+
+    def source(self, **options: Any) -> Source:
+        """For sqlslice's other parts: the stored rows, with these ErrorOptions over the load's."""
+        dataset = self.dataset()
+        rows_where = partial(self._table_of(dataset).rows_where, dataset)
+        return stored_source(self.session, dataset, rows_where, options)
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -376,7 +382,7 @@ class Database:
             claim_schema(self.session)
 
     def _is_claimed(self) -> bool:
-        claimed = self._claimed or inspect_schema(self.session, self._schema).claimed
+        claimed = self._claimed or inspect_schema(self.session, self.schema).claimed
         # A claim that is not committed may yet be rolled back.
         self._claimed = self._claimed if self._transactions.is_open else claimed
         return claimed
@@ -408,12 +414,6 @@ class Database:
         if dataset.location:
             return SparkTable(self.session, self._context, self._storage)
         return LocalTable(self.session, self._context)
-
-    def _source(self, options: dict[str, Any]) -> Source:
-        dataset = self.dataset()
-        return stored_source(
-            self.session, dataset, partial(self._table_of(dataset).rows_where, dataset), options
-        )
 
     def _rows_of(self, dataset: Dataset) -> Backend:
         if self._rows is None or self._rows[0] is not dataset:

@@ -2,6 +2,6 @@
 
 from sqlslice.auditing.questions import refuse_own_question
 from sqlslice.auditing.result import Audit
-from sqlslice.auditing.run import audit, audit_source
+from sqlslice.auditing.run import audit, audit_source, opened_for_audit
 
-__all__ = ["Audit", "audit", "audit_source", "refuse_own_question"]
+__all__ = ["Audit", "audit", "audit_source", "opened_for_audit", "refuse_own_question"]

@@ -1,6 +1,8 @@
 """Runs an audit. Its questions share one reading and binning of the rows."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -48,12 +50,19 @@ def audit(
     >>> list(audit.results)
     ['over-prediction', 'under-prediction', 'relative-error', 'high-loss']
     """
+    with opened_for_audit(data, memory_limit=memory_limit, threads=threads, **options) as (source, search):
+        return audit_source(source, search)
+
+
+@contextmanager
+def opened_for_audit(
+    data: object, *, memory_limit: str | None = None, threads: int | None = None, **options: Any
+) -> Iterator[tuple[Source, dict[str, Any]]]:
+    """The arguments of `audit_source`, from those of `audit`."""
     reading, data_options, _ = split_options(options, ReadOptions, DataOptions, SearchOptions)
     refuse_own_question(data_options.loss)
     with scanned(data, reading, data_options, memory_limit, threads) as source:
-        return audit_source(
-            source, {name: options[name] for name in vars(SearchOptions()) if name in options}
-        )
+        yield source, {name: options[name] for name in vars(SearchOptions()) if name in options}
 
 
 def audit_source(source: Source, search: dict[str, Any]) -> Audit:

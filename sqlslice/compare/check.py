@@ -87,7 +87,7 @@ def check_slices(
         progress.report("Measuring slices")
         loss, notes = other.setup.loss, list(other.setup.notes)
         try:
-            measured, whole, scale = usual_figures(other.setup.rows, loss, conditions, only=())
+            measured, whole, scale, _ = usual_figures(other.setup.rows, loss, conditions, only=())
         except StatementError as error:
             raise DataError(
                 f"The slices of run {result.run_id} do not apply to this data: {error.reason} "

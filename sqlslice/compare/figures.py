@@ -107,6 +107,7 @@ class Measured(NamedTuple):
     groups: pl.DataFrame
     whole: dict[str, Any]  # the same figures for all rows
     scale: float  # the whole table's mean absolute error, by which lifts are divided
+    keys: pl.DataFrame  # of each group: `condition`, from 1, and the codes `code_0`, `code_1`, …
 
 
 def usual_figures(
@@ -155,7 +156,9 @@ def usual_figures(
             "where": [each.where for each in words],
         }
     ).fill_nan(None)
-    return Measured(frame[1:], frame.row(0, named=True), float(np.nan_to_num(scale)))
+    return Measured(
+        frame[1:], frame.row(0, named=True), float(np.nan_to_num(scale)), sums[1:, aggregate.keys]
+    )
 
 
 def _in_order(key: str, feature: Feature) -> pl.Expr:

@@ -38,12 +38,12 @@ def trend(
         joined = slices.select(key, *_SLICE, "where").join(figures, on="key", maintain_order="left_right")
         return joined.select(*_SLICE, "run_id", *_FIGURES, "where")
     conditions = fitting(session, slices["where"].unique().to_list(), dataset.types)
-    days = _by_day(dataset, rows, conditions)
+    days = by_day(dataset, rows, conditions)
     joined = slices.select(*_SLICE, "where").join(days, on="where", maintain_order="left_right")
     return joined.select(*_SLICE, "day", *_FIGURES, "where")
 
 
-def _by_day(dataset: Dataset, rows: Backend, conditions: list[str]) -> pl.DataFrame:
+def by_day(dataset: Dataset, rows: Backend, conditions: list[str]) -> pl.DataFrame:
     """A slice's lift is against all rows of the same day."""
     cells = read_cells(rows, dataset.measure, conditions, by={"day": day_of(dataset)})
 

@@ -6,6 +6,8 @@ import duckdb
 
 from sqlslice.errors import OptionError, option_name
 from sqlslice.execution.session import Session, StatementError, translated
+from sqlslice.tasks.expressions import parse_expression
+from sqlslice.tasks.fields import columns_and_fields
 
 
 def no_rows(session: Session, types: Mapping[str, str]) -> str:
@@ -30,6 +32,15 @@ def checked_condition(session: Session, name: str, condition: object, types: Map
     if list(kinds.values()) != ["BOOLEAN"]:
         raise OptionError(f'{problem}, such as "store = 17", that is true or false.')
     return f"({condition}\n)"
+
+
+def quoted_condition(session: Session, name: str, condition: object, types: Mapping[str, str]) -> str:
+    """The condition with its columns quoted, if it reads nothing but each row's own values."""
+    checked_condition(session, name, condition, types)
+    columns = columns_and_fields(types)
+    sql = parse_expression(session, no_rows(session, types), columns, name, str(condition))["sql"]
+    # The line break is only needed after a comment.
+    return sql if "--" in sql else sql[1:-2]
 
 
 def fitting(session: Session, conditions: Sequence[str], types: Mapping[str, str]) -> list[str]:

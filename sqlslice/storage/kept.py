@@ -3,25 +3,17 @@
 from sqlslice.backends.backend import Backend
 from sqlslice.errors import OptionError, option_name, suggest
 from sqlslice.execution.session import Session
-from sqlslice.storage.conditions import checked_condition, no_rows
+from sqlslice.storage.conditions import quoted_condition
 from sqlslice.storage.dataset import Dataset
 from sqlslice.storage.runs import last_run
 from sqlslice.storage.tracking import Tracker
-from sqlslice.tasks.expressions import parse_expression
-from sqlslice.tasks.fields import columns_and_fields
 
 
 def keep_slice(session: Session, dataset: Dataset, rows: Backend, name: str, where: object) -> None:
     """Under a new condition, a name loses its earlier figures."""
     if not isinstance(name, str) or not name.strip():
         raise OptionError(f"The slice's name is {name!r}; expected a text, such as 'night flights'.")
-    types = dataset.types
-    checked_condition(session, "where", where, types)
-    parsed = parse_expression(
-        session, no_rows(session, types), columns_and_fields(types), "where", str(where)
-    )
-    # The line break is only needed after a comment.
-    condition = parsed["sql"] if "--" in parsed["sql"] else parsed["sql"][1:-2]
+    condition = quoted_condition(session, "where", where, dataset.types)
     if _kept(session).get(name) != condition:
         session.run("tracking/keep", name=name, description=where, condition=condition)
         Tracker(session, dataset, last_run(session)[0] + 1).record_kept(name, rows)
