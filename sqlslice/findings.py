@@ -16,6 +16,7 @@ from sqlslice.learning.histograms import SliceHistograms
 from sqlslice.learning.learner import Learned, learn
 from sqlslice.learning.likelihood import clipped_summands
 from sqlslice.learning.space import coarse_axes, spaces_of
+from sqlslice.learning.widening import widened
 from sqlslice.measures.score import MIN_SCORE, Scorer
 from sqlslice.measures.significance import LEVEL
 from sqlslice.options import SearchOptions
@@ -117,6 +118,8 @@ def find_rules(dataset: Dataset, rows: Backend, options: SearchOptions, grid_lev
     ranked = Ranked(scorer, learned.slices, learned.exact_level, cache.summands.no_sums(1), learned.stats)
     ranked.went_deeper = True
     details = add_details(ranked.listed, cache, run)
+    while dataset.measure.signed and (wider := widened(ranked.listed, details, scorer)) != ranked.listed:
+        ranked.listed, details = wider, add_details(wider, cache, run)
     if learned.groups or (ranked.listed and dataset.measure.is_plain):
         _read_histograms(dataset, rows, ranked, [], learned.groups)
     evidence = _weigh(dataset, ranked, details, count_learned(ranked.listed, cache, scorer))

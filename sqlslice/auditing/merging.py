@@ -8,8 +8,9 @@ from sqlslice.measures.measure import Measure
 
 # Two findings are about the same rows if they share so many of those that lie in either.
 _SAME_SHARE = 0.5
-# Rows are not called hard if so many of them lie in a fault, or in rows that were called hard already.
-_INSIDE_SHARE = 0.7
+# A finding is part of an earlier one that has so many of its rows. That is a fault around hard rows, or one of
+# its own kind, unless the later one is so many times worse.
+_INSIDE_SHARE, _MUCH_WORSE = 0.7, 2
 
 
 def merge_findings(candidates: list[dict[str, Any]], rows: Backend, measure: Measure) -> list[dict[str, Any]]:
@@ -26,7 +27,8 @@ def merge_findings(candidates: list[dict[str, Any]], rows: Backend, measure: Mea
             return one["level"] == other["level"]
         if {one["kind"], other["kind"]} == {"over-prediction", "under-prediction"}:
             return False
-        if not other["fault"] and both >= _INSIDE_SHARE * sizes[second]:
+        is_like = one["kind"] == other["kind"] and other["error_mean"] < _MUCH_WORSE * one["error_mean"]
+        if (is_like or (one["fault"] and not other["fault"])) and both >= _INSIDE_SHARE * sizes[second]:
             return True
         return bool(both >= _SAME_SHARE * (sizes[first] + sizes[second] - both))
 

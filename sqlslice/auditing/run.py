@@ -30,7 +30,9 @@ from sqlslice.tasks.confusion import main_confusions
 from sqlslice.tasks.setup import Source, set_up
 
 # Unless options say otherwise. A fault matters even if it holds only half a percent of all error.
-_FOR_FAULTS, _FOR_HARD_ROWS = {"alpha": 0.995, "k": 5}, {"k": 3}
+_FOR_FAULTS, _FOR_HARD_ROWS = {"alpha": 0.995, "min_gain": 0.02, "k": 5}, {"k": 3}
+# Hard rows that are more than this share of the table only say where the easy ones are.
+_MOST_HARD_ROWS = 2 / 3
 # The whole table counts as so many hypotheses, so that all questions together keep to the level.
 _TABLE_HYPOTHESES = 10
 # However sure, it is no fault if the errors of one sign outweigh the others by less than this share of all.
@@ -126,7 +128,11 @@ def _candidates(
     kind: str, result: Result, table_p_value: float | None, dataset: Dataset, rows: Backend
 ) -> list[dict[str, Any]]:
     """One question's confirmed slices, after the whole table if that is at fault."""
-    found = [row | {"result_rank": row["rank"]} for row in result.slices.filter("significant").to_dicts()]
+    slices = result.slices.filter("significant").with_columns(result_rank="rank")
+    if kind in FAULTS:
+        found = slices.sort("error_sum", descending=True).to_dicts()
+    else:
+        found = slices.filter(pl.col("size") <= _MOST_HARD_ROWS * result.rows).to_dicts()
     if table_p_value is not None:
         figures = usual_figures(rows, questions_for(dataset.loss)[kind], [], only=()).whole
         whole = {

@@ -17,15 +17,15 @@ from sqlslice.measures.sums import Sums
 
 # Of the errors other than 0, the largest are cut off, so that no few rows decide a border.
 _UNCLIPPED_SHARE = 0.995
-# A guide's errors are cut off only at so many times their mean size, as cutting rare positives would bias it.
-_GUIDE_CLIP = 300
+# A guide lies between -1 and 1. Scaled from a wider range, no rate is near 0 or 1 and the gain is Gaussian.
+_GUIDE_RANGE = 4
 _TINY = 1e-12
 
 
 def clipped_summands(scorer: Scorer) -> Summands:
     highest = upper_quantile(scorer.table.histogram, _UNCLIPPED_SHARE) * scorer.rows / scorer.mass
     if not scorer.summands.measure.tested:
-        highest = _GUIDE_CLIP * scorer.scale
+        highest = _GUIDE_RANGE / float(scorer.summands.mean(1.0))
     if scorer.summands.measure.signed:
         return replace(scorer.summands, clip=(-highest, highest))
     return replace(scorer.summands, clip=(0, min(highest, scorer.max_mean)))

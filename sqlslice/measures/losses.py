@@ -106,16 +106,18 @@ class Loss:
         """What predicates are learned from, if not from `measure`.
 
         A fault multiplies, so its errors are largest where the predictions are, and the mean error would cut
-        it down to those rows. The guide's mean is about equal in all rows of a fault.
+        it down to those rows. The guide divides by the errors' size, and so lies between -1 and 1. For
+        probabilities whose odds are k times too high it is (k - 1) / (k + 1), however likely the rows are.
         """
-        if not (self.signed or self.baseline):
-            return None
         error, task = self.error, self.task
-        if self.signed and not self.baseline and task and task.label_kind == "class":
-            probability = self.means["prediction_mean"]
-            mass = f"greatest({probability} * (1 - {probability}), 1e-4)"  # the mean is a shift in log-odds
-        else:
+        if self.baseline:
+            mass = f"(abs({self.sql}) + abs({self.baseline}))"
+        elif self.signed and task:
             mass = f"abs({error})"
+            if task.label_kind == "number":  # so that exact predictions count too
+                mass = f"({mass} + abs({task.terms['prediction']}) / 100)"
+        else:
+            return None
         return Measure(self.weighted(error), self.weighted(mass), signed=True, tested=False)
 
     def weighted(self, sql: str) -> str:
