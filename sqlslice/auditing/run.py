@@ -90,7 +90,8 @@ def audit_source(source: Source, search: dict[str, Any]) -> Audit:
     candidates = [
         each for kind in results for each in _candidates(kind, results[kind], wholes.get(kind), dataset, rows)
     ]
-    findings = merge_findings(candidates, rows, main.measure)
+    merged = merge_findings(candidates, rows, main.measure)
+    findings = [each for each in merged if each["fault"] or each["size"] <= _MOST_HARD_ROWS * dataset.rows]
     conditions = [finding["where"] for finding in findings]
     measured = usual_figures(rows, main, conditions, only=_MEANS).groups if findings else pl.DataFrame()
     overall = usual_figures(rows, main, [], only=list(figures_of(main))).whole
@@ -129,10 +130,7 @@ def _candidates(
 ) -> list[dict[str, Any]]:
     """One question's confirmed slices, after the whole table if that is at fault."""
     slices = result.slices.filter("significant").with_columns(result_rank="rank")
-    if kind in FAULTS:
-        found = slices.sort("error_sum", descending=True).to_dicts()
-    else:
-        found = slices.filter(pl.col("size") <= _MOST_HARD_ROWS * result.rows).to_dicts()
+    found = (slices.sort("error_sum", descending=True) if kind in FAULTS else slices).to_dicts()
     if table_p_value is not None:
         figures = usual_figures(rows, questions_for(dataset.loss)[kind], [], only=()).whole
         whole = {
