@@ -26,6 +26,8 @@ from sqlslice.storage.dataset import Dataset
 
 # Predicates are learned again at the latest when this share of the rows has changed.
 _RELEARNED_SHARE = 0.3
+# However sure, it is no fault if the errors of one sign outweigh the others by less than this share of all.
+LEAST_IMBALANCE = 0.05
 
 
 @dataclass
@@ -124,7 +126,8 @@ def find_rules(dataset: Dataset, rows: Backend, options: SearchOptions, grid_lev
         _read_histograms(dataset, rows, ranked, [], learned.groups)
     evidence = _weigh(dataset, ranked, details, count_learned(ranked.listed, cache, scorer))
     scores = scorer.best_score(details.sums)
-    kept = np.flatnonzero((scores > MIN_SCORE) & (evidence.p_values <= LEVEL))
+    matters = (scores > MIN_SCORE) & (details.sums.error > LEAST_IMBALANCE * details.sums.magnitude)
+    kept = np.flatnonzero(matters & (evidence.p_values <= LEVEL))
     kept = kept[np.argsort(-scores[kept], kind="stable")][: options.k]
     ranked.listed = [ranked.listed[place] for place in kept]
     evidence = evidence.of(kept)

@@ -10,11 +10,16 @@ from sqlslice.measures.measure import Measure
 _SAME_SHARE = 0.5
 # A finding is part of an earlier one that has so many of its rows. That is a fault around hard rows, or one of
 # its own kind, unless the later one is so many times worse.
-_INSIDE_SHARE, _MUCH_WORSE = 0.7, 2
+_INSIDE_SHARE, _MUCH_WORSE = 0.7, 3
+# Hard rows name the fault that has this share of them, as it may be what sets their means apart.
+_NOTED_SHARE = 0.05
 
 
 def merge_findings(candidates: list[dict[str, Any]], rows: Backend, measure: Measure) -> list[dict[str, Any]]:
-    """Of findings about the same rows the first stays, and lists the kinds of the others in `also`."""
+    """Of findings about the same rows the first stays, and lists the kinds of the others in `also`.
+
+    Faults come first. Hard rows that overlap one get its rank and their share in it as `in_fault`.
+    """
     if len(candidates) < 2:
         return candidates
     cells = read_cells(rows, measure, [each["where"] for each in candidates])
@@ -38,4 +43,9 @@ def merge_findings(candidates: list[dict[str, Any]], rows: Backend, measure: Mea
             kept.append(place)
         elif candidate["kind"] not in (first["kind"], *first["also"]):
             first["also"].append(candidate["kind"])
+    faults = [place for place in kept if candidates[place]["fault"]]
+    for place in kept[len(faults) :] if faults else ():
+        nearest = int(shared[faults, place].argmax())
+        if (share := shared[faults[nearest], place] / sizes[place]) >= _NOTED_SHARE:
+            candidates[place]["in_fault"] = nearest + 1, share
     return [candidates[place] for place in kept]

@@ -14,7 +14,7 @@ from sqlslice.auditing.result import Audit
 from sqlslice.backends.backend import Backend
 from sqlslice.compare.figures import ALL_ROWS, usual_figures
 from sqlslice.display.audit import FAULTS, sentence
-from sqlslice.findings import Findings, bin_frequent_values, find_rules, find_slices
+from sqlslice.findings import LEAST_IMBALANCE, Findings, bin_frequent_values, find_rules, find_slices
 from sqlslice.learning.evidence import table_design_effect
 from sqlslice.listing import as_result
 from sqlslice.measures.figures import figures_of
@@ -35,8 +35,6 @@ _FOR_FAULTS, _FOR_HARD_ROWS = {"alpha": 0.995, "min_gain": 0.02, "k": 5}, {"k": 
 _MOST_HARD_ROWS = 2 / 3
 # The whole table counts as so many hypotheses, so that all questions together keep to the level.
 _TABLE_HYPOTHESES = 10
-# However sure, it is no fault if the errors of one sign outweigh the others by less than this share of all.
-_LEAST_IMBALANCE = 0.05
 _MEANS = ("label_mean", "prediction_mean", "loss_mean", "baseline_loss_mean")
 
 
@@ -83,7 +81,6 @@ def audit_source(source: Source, search: dict[str, Any]) -> Audit:
         else:
             found = find_slices(asked, rows, own, Mode())
         results[kind] = replace(as_result(found, asked, [], approximate=False), notes=found.evidence.notes)
-        notes += found.evidence.notes
         if kind in FAULTS and (p_value := _p_value_of_table(asked, found)) <= LEVEL:
             wholes[kind] = p_value
         del asked, found  # with its cache
@@ -110,7 +107,14 @@ def audit_source(source: Source, search: dict[str, Any]) -> Audit:
         "result_rank": pl.Int64,
     }
     frame = pl.DataFrame({name: [finding[name] for finding in findings] for name in schema}, schema)
-    return Audit(frame, results, overall, list(dict.fromkeys(notes)), main)
+    # Each question has its own note on groups. The one that names the most stands for all.
+    return Audit(
+        frame,
+        results,
+        overall,
+        notes + max((each.notes for each in results.values()), key=lambda own: len(str(own))),
+        main,
+    )
 
 
 def _p_value_of_table(asked: Dataset, found: Findings) -> float:
@@ -119,7 +123,7 @@ def _p_value_of_table(asked: Dataset, found: Findings) -> float:
     whole = scorer.table.sums.only(scorer.summands.exact_names)
     effect = table_design_effect(asked.histograms, asked.features, scorer, bool(asked.options.group))
     for sums in (whole, Sums(whole.names, whole.array - found.details.covered.only(whole.names).array)):
-        if sums.error[0] <= _LEAST_IMBALANCE * sums.magnitude[0] or not sums.mass[0]:
+        if sums.error[0] <= LEAST_IMBALANCE * sums.magnitude[0] or not sums.mass[0]:
             return 1.0
         p_values.append(_TABLE_HYPOTHESES * math.exp(log_p_value_above_0(sums, scorer) / effect))
     return max(p_values)

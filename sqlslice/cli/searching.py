@@ -31,7 +31,7 @@ spark_option = click.option(
 )
 
 ERROR_OPTIONS = "--error COLUMN, or --label COLUMN and --prediction COLUMN"
-_RELEASE = {"prediction": "new_prediction", "baseline": "predicted_delay"}
+_RELEASE: dict[str, Any] = {"prediction": "new_prediction", "baseline": "predicted_delay"}
 _DEMO: dict[str, Any] = {"label": "arr_delay", "prediction": "predicted_delay", "id": "id"}
 
 
@@ -149,7 +149,9 @@ def demo(db: str | None, replace: bool, format: Format, search: Search, connecti
         "Data: US Bureau of Transportation Statistics, as compiled in nycflights13 by Hadley Wickham (CC0).\n"
     )
     if db is None and format is Format.table:
-        output.tell("Its new release has a bug that was planted for this demo. The old one is the baseline.\n")
+        output.tell(
+            "Its new release has a bug that was planted for this demo. The old one is the baseline.\n"
+        )
         search.pop("reuse", None)
         with watched(connection):
             audited = sqlslice.audit(release(), **_DEMO | _RELEASE, **search, **limits(connection))

@@ -77,6 +77,9 @@ def sentence(
     if confusion:
         actual, predicted, share = confusion
         facts.append(f"Most often {actual} is taken for {predicted} ({percent(share)} of the mistakes)")
+    if "in_fault" in finding:
+        rank, share = finding["in_fault"]
+        facts.append(f"{percent(share)} of these rows lie in finding {rank}")
     if finding["fault"]:
         facts.append(f"{'Very unlikely' if finding['p_value'] < _VERY_UNLIKELY else 'Unlikely'} to be chance")
     return f"{finding['description']} ({counted(finding['size'], 'row')}): {'. '.join(filter(None, facts))}."

@@ -35,10 +35,14 @@ def test_a_bug_is_one_fault_and_uncertain_rows_are_hard(customers):
     [fault], rows = audit.findings.filter("fault").to_dicts(), customers.filter(BUG)
     assert (fault["rank"], fault["kind"]) == (1, "worse-than-baseline") and "over-prediction" in fault["also"]
     assert customers.filter(selected(customers, fault["where"])).equals(rows)
-    new, old = (-np.log(np.abs(1 - rows["y"].to_numpy() - rows[name].to_numpy())).mean() for name in ("new", "old"))
+    new, old = (
+        -np.log(np.abs(1 - rows["y"].to_numpy() - rows[name].to_numpy())).mean() for name in ("new", "old")
+    )
     figures = [fault[name] for name in ("loss_mean", "baseline_loss_mean", "error_mean", "prediction_mean")]
     assert figures == pytest.approx([new, old, new - old, rows["new"].mean()])
-    assert f"({len(rows):,} rows): log loss {new:.3f}, against {old:.3f} for the baseline" in fault["sentence"]
+    assert (
+        f"({len(rows):,} rows): log loss {new:.3f}, against {old:.3f} for the baseline" in fault["sentence"]
+    )
     [hard] = audit.findings.filter(description="job = 'student'").to_dicts()
     assert not hard["fault"] and "40% predicted, " in hard["sentence"]
     assert fault["sentence"] in repr(audit) and "Hard rows" in audit._repr_html_()

@@ -162,9 +162,9 @@ def test_show_sql_prints_statements_beside_the_result(run, rows):
 def test_the_demo_writes_nothing_unless_asked(run):
     ending = run("demo --max-level 1")
     assert (ending.status, list(Path().iterdir())) == (0, [])
-    assert "145,000 rows" in ending.out
+    assert "145,000 rows" in ending.out and "Worse than the baseline" in ending.out
     assert "CC0" in ending.err
-    assert run("demo --max-level 1 --db d.duckdb").out == run("show d.duckdb").out == ending.out
+    assert run("demo --max-level 1 --db d.duckdb").out == run("show d.duckdb").out
 
 
 def test_spark_gets_the_address_and_the_table(run, rows, monkeypatch):

@@ -7,7 +7,9 @@ import pytest
 def models(run, rows):
     """`new` is too high in Lima, and `old` is right."""
     truth = pl.Series(np.random.default_rng(1).normal(50, 10, len(rows)))
-    frame = rows.select("city", "age", y=truth, old=truth + pl.Series(np.random.default_rng(2).normal(size=1200)))
+    frame = rows.select(
+        "city", "age", y=truth, old=truth + pl.Series(np.random.default_rng(2).normal(size=1200))
+    )
     frame.with_columns(new=pl.col("old") + 5 * (pl.col("city") == "Lima")).write_parquet("models.parquet")
     return "models.parquet --label y"
 
@@ -37,7 +39,11 @@ def test_audit_and_measure_take_a_database(run, models):
     [
         (pl.col("loss"), False, []),
         (pl.col("loss") + 3, True, []),
-        (pl.col("loss") + 3 * ((pl.col("city") == "Lima") & (pl.col("zone") == 2)), False, ["city = 'Lima' AND zone = 2"]),
+        (
+            pl.col("loss") + 3 * ((pl.col("city") == "Lima") & (pl.col("zone") == 2)),
+            False,
+            ["city = 'Lima' AND zone = 2"],
+        ),
     ],
 )
 def test_check_fails_on_a_higher_mean_and_on_a_new_slice(run, rows, stored, loss, overall, new):
