@@ -1,7 +1,7 @@
 """How often an audit reports a fault where there is none, and how often a planted one comes back whole.
 
-Features and predictions are those of models/bank.parquet and models/diamonds.parquet, and labels are drawn anew.
-A fault is planted on 2% to 30% of the rows, and is whole if a finding of its kind has a Jaccard index of 0.9 with it.
+Features and predictions are those of bank and diamonds in models/, and labels are drawn anew. A fault is
+planted on 2% to 30% of the rows. It is whole if a finding of its kind has a Jaccard index of 0.9 with it.
 Nothing is timed.
 """
 

@@ -8,8 +8,8 @@ from sqlslice.measures.measure import Measure
 
 # Two findings are about the same rows if they share so many of those that lie in either.
 _SAME_SHARE = 0.5
-# A finding is part of an earlier one that has so many of its rows. That is a fault around hard rows, or one of
-# its own kind, unless the later one is so many times worse.
+# A finding is part of an earlier one that has so many of its rows. That is a fault around hard rows, or one
+# of its own kind, unless the later one is so many times worse.
 _INSIDE_SHARE, _MUCH_WORSE = 0.7, 3
 # Hard rows name the fault that has this share of them, as it may be what sets their means apart.
 _NOTED_SHARE = 0.05

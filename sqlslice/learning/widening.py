@@ -10,8 +10,8 @@ from sqlslice.measures.score import Scorer
 from sqlslice.measures.sums import Sums
 from sqlslice.search.run import Details
 
-# The excluded rows must have this share of the slice's excess error, and lie so many standard errors above the
-# rows outside both.
+# The excluded rows must have this share of the slice's excess error, and lie so many standard errors above
+# the rows outside both.
 _LEAST_SHARE, _LEAST_Z = 0.5, 3
 
 

@@ -68,12 +68,12 @@ class Scorer:
 
     @cached_property
     def mean(self) -> float:
-        return int(self.table.sums.error[0]) / self.mass
+        return int(self.table.sums.error[0]) / self.mass if self.table.sums.mass[0] else 0.0
 
     @cached_property
     def reference(self) -> float:
         """The mean at which a slice has a lift of 1."""
-        return max(self.mean, 0)
+        return max(self.mean, 0.0)
 
     @cached_property
     def scale(self) -> float:

@@ -14,7 +14,14 @@ from sqlslice.tasks.names import columns_of
 from sqlslice.tasks.positive import words_of
 from sqlslice.tasks.terms import DEFAULT_THRESHOLD, as_number, with_terms
 
-_KINDS = {"class": "classes", "probability": "probabilities", "probabilities": "a probability for each class"}
+_KINDS = {
+    "class": "classes",
+    "probability": "probabilities",
+    "probabilities": "a probability for each class",
+    "number": "quantities",
+    "score": "scores",
+    "set": "sets",
+}
 _GOOD_WORDS = {"acc", "accuracy", "correct", "match", "passed", "reward", "score", "success"}
 
 
@@ -47,11 +54,15 @@ def choose_loss(
         own = _given_errors(options, types, "correct" if options.error is None else "error")
         baseline = _given_errors(options, types, "baseline") if options.baseline is not None else None
         return Loss(None, own, weight=weight, baseline=baseline)
-    task = infer_task(options, types, rows, earlier)
+    other = _baseline_task(options, types, rows, earlier) if options.baseline is not None else None
+    # The baseline tells which class the probabilities are for, so a reversed model is just worse.
+    is_guide = earlier is None and other is not None and other.prediction_kind == "probability"
+    task = infer_task(options, types, rows, other if is_guide else earlier)
     name = options.loss or task.default_loss
     if name in losses_of(task):
-        other = _baseline_task(options, types, rows, task) if options.baseline is not None else None
-        baseline = loss_of(other, name).sql if other else None
+        baseline = None
+        if options.baseline is not None:
+            baseline = loss_of(_like_predictions(options, types, task, other), name).sql
         return replace(loss_of(task, name), weight=weight, baseline=baseline)
     if task.label_kind == "class" and task.positive is None:
         raise DataError(
@@ -65,21 +76,32 @@ def choose_loss(
     )
 
 
-def _baseline_task(options: DataOptions, types: Mapping[str, str], rows: Backend, task: Task) -> Task:
+def _baseline_task(
+    options: DataOptions, types: Mapping[str, str], rows: Backend, earlier: Task | None
+) -> Task | None:
+    """None if the baseline makes no sense by itself."""
+    decides = options.loss and LOSSES[options.loss].reads == "decisions"
+    try:
+        own = replace(options, prediction=options.baseline, loss=options.loss if decides else None)
+        return infer_task(own, types, rows, earlier)
+    except (DataError, OptionError):
+        return None
+
+
+def _like_predictions(options: DataOptions, types: Mapping[str, str], task: Task, other: Task | None) -> Task:
+    """The task, with terms on the baseline. `other` is what the baseline seems to be by itself."""
     [label], baselines = (columns_of(options, types, name) for name in ("label", "baseline"))
     if task.label_kind == "number":
         _number(options, types, "baseline")
-        return with_terms(task, label, baselines)
-    kind = _KINDS.get(task.prediction_kind, f"{task.prediction_kind}s")
-    expected = f"{option_name('baseline')} is {options.baseline!r}; expected {kind}, like the predictions"
-    try:
-        other = infer_task(replace(options, prediction=options.baseline, loss=None), types, rows, task)
-    except (DataError, OptionError) as error:
-        raise DataError(f"{expected}. Give the other model's predictions in the same form.") from error
-    if other.prediction_kind != task.prediction_kind:
-        found = _KINDS.get(other.prediction_kind, f"{other.prediction_kind}s")
-        raise DataError(f"{expected}, but it holds {found}. Give both models' predictions in one form.")
-    return other
+    elif other is None or other.prediction_kind != task.prediction_kind:
+        found = f", but it holds {_KINDS[other.prediction_kind]}" if other else ""
+        raise DataError(
+            f"{option_name('baseline')} is {options.baseline!r}; expected {_KINDS[task.prediction_kind]} for "
+            f"{options.label!r}, like the predictions{found}. Give both models' predictions in one form."
+        )
+    elif task.label_kind == "set":
+        return other
+    return with_terms(task, label, baselines)
 
 
 def describe_loss(options: DataOptions, loss: Loss, stored: bool = False) -> str:

@@ -64,6 +64,15 @@ def test_simulated_faults_come_back_whole_and_no_others(features, name):
     assert trial(CASES[name], features, truth, seed=1, show=True)
 
 
+@pytest.mark.parametrize("classes", [("yes", "no"), ("cat", "dog")])
+def test_inverted_probabilities_are_worse_than_the_baseline(customers, classes):
+    label = np.where(customers["y"], *classes)
+    frame = customers.with_columns(y=label, new=1 - pl.col("old"))[:3000]
+    audit = sqlslice.audit(frame, label="y", prediction="new", baseline="old")
+    assert audit.task.positive == classes[0]
+    assert audit.failing("worse-than-baseline")["size"][0] > 2000
+
+
 def test_the_main_confusion_is_named(features):
     rng = np.random.default_rng(2)
     label = rng.choice(["cat", "dog", "fox"], ROWS)
@@ -84,6 +93,12 @@ def test_a_database_is_audited_read_only_after_updates(customers, tmp_path):
         assert len(db.history()) == 1
     direct = sqlslice.audit(frame, label="y", prediction="new", id="id", baseline="old")
     assert stored.findings["sentence"].to_list() == direct.findings["sentence"].to_list()
+
+
+def test_labels_that_are_all_0_have_no_relative_error(features):
+    audit = sqlslice.audit(features[:500], label="0 * calls", prediction="5 + size")
+    assert audit.findings.select("kind", "where").row(0) == ("over-prediction", "true")
+    assert audit.results["relative-error"].slices.is_empty()
 
 
 def test_errors_alone_and_no_errors_at_all(features):

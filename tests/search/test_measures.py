@@ -91,6 +91,13 @@ def test_whole_weights_score_as_repeated_rows():
     assert weighted.slices["score"].to_list() == pytest.approx(repeated.slices["score"].to_list())
 
 
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_a_regression_is_confirmed_although_the_model_is_better_overall(weight):
+    options = {"label": "y", "prediction": "p", "baseline": "old", "features": FEATURES, "weight": weight}
+    result = sqlslice.find(predictions(0, 3000, classes=True), **options)
+    assert result.error_mean < 0 < result.slices["ci_low"][0] and result.slices["p_value"][0] < 1e-6
+
+
 def test_a_baseline_beside_errors_is_its_errors():
     frame = predictions(3, 500, classes=False)
     frame = frame.with_columns(own=(LABEL - pl.col("p")) ** 2, other=(LABEL - pl.col("old")) ** 2)
