@@ -74,10 +74,16 @@ def main() -> None:
                 loading, search = workload.loading, workload.search
             searches = search | ({"learn": False} if name.endswith("no-learn") else {}), search
             turns = [
-                [pool.submit(_seconds, path, loading, options).result() for pool, options in zip((own, other), searches, strict=True)]
+                [
+                    pool.submit(_seconds, path, loading, options).result()
+                    for pool, options in zip((own, other), searches, strict=True)
+                ]
                 for _ in range(args.turns + 1)
             ][1:]
-            ours, theirs = ([statistics.median(step) for step in zip(*side, strict=True)] for side in zip(*turns, strict=True))
+            ours, theirs = (
+                [statistics.median(step) for step in zip(*side, strict=True)]
+                for side in zip(*turns, strict=True)
+            )
             table.row(name, *(f"{duration(a)}, {a / b:.2f}×" for a, b in zip(ours, theirs, strict=True)))
 
 

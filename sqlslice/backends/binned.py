@@ -1,7 +1,7 @@
 """A chunk of rows as codes and values, and which of its rows a condition selects."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +9,7 @@ import pyarrow as pa
 from sqlslice.arrays import Array, in_threads, to_numpy
 from sqlslice.features.feature import Feature
 from sqlslice.features.predicates import Predicates
+from sqlslice.measures.summands import Summands, Units
 
 Slice = tuple[int, ...]
 # The rows that any of some slices selects. No slices at all stand for every row.
@@ -25,6 +26,15 @@ class Binned:
     codes: Array  # features × rows
     values: dict[str, Array]  # of the summed expressions, by their SQL
     spill_number: int | None = None  # names a chunk that is read from disk anew for each request
+    _units: list[tuple[Summands, Units]] = field(default_factory=list, init=False)
+
+    def units(self, summands: Summands) -> Units:
+        """The rows' errors and masses in fixed point. Learning takes turns between two kinds of summands."""
+        for known, units in self._units:
+            if known == summands:
+                return units
+        self._units[:] = [*self._units[-1:], (summands, summands.units(self.values))]
+        return self._units[-1][1]
 
     def __len__(self) -> int:
         return self.codes.shape[1]

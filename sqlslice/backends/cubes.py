@@ -80,7 +80,7 @@ class GroupCells(Plan[Sums]):
         """The rows' cells along each axis, and what is summed."""
         predicates, summands = self._conditions.predicates, self._summands
         cells = [predicates.cells_of(feature, rows.codes[feature], width) for feature, width in self._axes]
-        return cells, SummedColumns(summands, summands.units(rows.values), summands.exact_names)
+        return cells, SummedColumns(summands, rows.units(summands), summands.exact_names)
 
     def _parents_of(self, cover: Cover, most_cells: int) -> list[ParentCuboid]:
         if (cover, most_cells) not in self._parents:
@@ -104,7 +104,7 @@ class GroupCells(Plan[Sums]):
         )
         for batch in (parents[part] for part in batches(weights, 1)):
             starts = np.cumsum([0, *(parent.cells for parent in batch)]).tolist()
-            kind = cell_type(max(starts[-1], most_cells))
+            kind = cell_type(starts[-1], len(rows) * len(batch))
             numbers = (
                 parent.cell_numbers(codes, start, kind) for parent, start in zip(batch, starts, strict=False)
             )

@@ -12,15 +12,17 @@ ROWS_PER_STATEMENT = 1 << 23
 _ROWS_PER_BATCH = 1 << 16
 # Fewer rows leave most of an array of groups empty, and a hash table is quicker.
 _ARRAY_ROWS, _HASHED_CELLS = 20_000, 1 << 18
+# Setting up the array takes milliseconds, which it earns back from about this many rows in one statement.
+_ARRAY_WORK = 800_000
 
 
 def cells_per_statement(rows: int) -> int:
     return ARRAY_GROUPS if rows >= _ARRAY_ROWS else _HASHED_CELLS
 
 
-def cell_type(cells: int) -> type[np.unsignedinteger]:
+def cell_type(cells: int, rows: int) -> type[np.unsignedinteger]:
     """The key's type chooses DuckDB's plan: an array for two bytes, and else a hash table."""
-    return np.uint16 if cells <= ARRAY_GROUPS else np.uint32
+    return np.uint16 if cells <= ARRAY_GROUPS and rows + 8 * cells >= _ARRAY_WORK else np.uint32
 
 
 def cell_batches(cells: Iterable[Array], summed: Mapping[str, Array]) -> list[pa.RecordBatch]:

@@ -36,11 +36,11 @@ class GroupBins(Plan[RegionSums]):
         if not len(chunk):
             bins = sum(axis.bins for _, axes in regions for axis in axes)
             return RegionSums(Sums.zeros(summands.exact_names, len(regions)), Sums.zeros(names, bins))
-        units = summands.units(chunk.values)
+        units = chunk.units(summands)
         summed, totals, histograms = SummedColumns(summands, units, names), [], []
         for (_, axes), rows in zip(regions, self._rows(chunk), strict=True):
-            totals.append(summands.row_sums(_at(units, rows), summands.exact_names))
-            columns = _at(summed.columns, rows)
+            totals.append(summands.row_sums(own := _at(units, rows), summands.exact_names))
+            columns = own if own.keys() == summed.columns.keys() else _at(summed.columns, rows)
             histograms += [_Histogram(axis, rows, columns) for axis in axes]
         weights = np.array(
             [max(each.axis.bins / ARRAY_GROUPS, len(each) / ROWS_PER_STATEMENT) for each in histograms]
@@ -77,14 +77,9 @@ def _group(histograms: Sequence[_Histogram], chunk: Binned, context: ExecutionCo
     starts = np.cumsum([0, *(each.axis.bins for each in histograms)]).tolist()
     if not any(map(len, histograms)):
         return np.zeros((1 + len(histograms[0].summed), starts[-1]), np.int64)
-    stacked = []
+    stacked, kind = [], cell_type(starts[-1], sum(map(len, histograms)))
     for ((feature, shift, bins), rows, summed), start in zip(histograms, starts, strict=False):
-        codes = chunk.codes[feature]
-        cell = (
-            codes.astype(cell_type(starts[-1]))
-            if rows is None
-            else codes.take(rows).astype(cell_type(starts[-1]), copy=False)
-        )
+        cell = (chunk.codes[feature] if rows is None else chunk.codes[feature].take(rows)).astype(kind)
         if shift:
             cell += (1 << shift) - 1
             cell >>= shift

@@ -116,9 +116,10 @@ class Predicates:
         return bin_numbers(codes, first_codes[1:].tolist()).astype(np.min_scalar_type(cells), copy=False)
 
     def members(self, numbers: Array, cells: int) -> Array:
-        """For predicates of one feature, a mask of these × the cells of a cube."""
-        first_codes = self.segments(int(self.feature[numbers[0]]))[:cells].astype(np.uint16)
-        return self._contain(numbers, np.tile(first_codes, (len(numbers), 1)))
+        """A mask of these predicates × the first segments of each one's own feature."""
+        firsts = self._segments.searchsorted(self.feature[numbers].astype(np.int64) * _FEATURE_STEP)
+        segments = self._segments.take(firsts[:, None] + np.arange(cells), mode="clip")
+        return self._contain(numbers, segments.astype(np.uint16))
 
     def runs_as_arrow(self) -> pa.Array:
         """For each predicate, a list of its runs as pairs."""

@@ -24,6 +24,7 @@ _LEAST_Z, _LEAST_INFLATION = 3.0, 0.3
 # Large groups with a lower rho are the values of an ordinary feature, unless they are days or identifiers.
 _LEAST_RHO = 0.006
 _MOST_SUSPECTS = 3
+_MOST_HIDDEN = 3
 
 # A region's totals, and its histogram of each feature.
 Histograms = tuple[Sums, Mapping[int, Sums]]
@@ -83,7 +84,9 @@ def correlation(feature: Feature, totals: Sums, bins: Sums, scorer: Scorer) -> C
     pairs = all_pairs - (feature.use == "grouping") * rows**2 / GROUP_HASHES
     if pairs < rows / 2 or not variance or not rows:
         return Correlation(0, 0, False)
-    covariance = residuals @ residuals / variance - rows
+    # The edge of a problem may leave a day or two behind, and those alone make no groups.
+    squares = np.square(residuals)
+    covariance = np.minimum(squares, np.sort(squares)[-min(3, len(squares))]).sum() / variance - rows
     rho = float(np.clip(covariance / pairs, 0, 1))
     inflation, z = rho * pairs / rows, covariance / np.sqrt(2 * all_pairs)
     is_ordinary = feature.use != "grouping" and not names_an_identifier(feature.name, len(sizes))
@@ -116,7 +119,7 @@ def step_down(
     and outside those confirmed so far.
     """
 
-    def correlations(left_out: Array) -> dict[int, float]:
+    def correlations(left_out: Array, most: Mapping[int, float] | None = None) -> dict[int, float]:
         kept = [
             part for part, out in zip(parts, [*left_out[: len(parts) - 1], False], strict=True) if not out
         ]
@@ -127,18 +130,23 @@ def step_down(
             )
             for number, first in kept[0][1].items()
         }
-        return {number: own.rho for number, own in found.items() if given or own.is_clear}
+        if most is None:
+            return {number: own.rho for number, own in found.items() if given or own.is_clear}
+        return {number: min(found[number].rho, rho) for number, rho in most.items()}
 
+    # Leaving out the worst half of normal groups leaves over a third of their variance.
+    most = {number: _MOST_HIDDEN * rho for number, rho in correlations(np.ones(len(sizes), bool)).items()}
     confirmed, effects = np.zeros(len(sizes), bool), np.ones(len(sizes))
-    while True:
+    while most:
         for place, own in enumerate(sizes):
-            rhos = correlations(confirmed | (np.arange(len(sizes)) == place))
+            rhos = correlations(confirmed | (np.arange(len(sizes)) == place), most)
             effects[place] = max(
                 [1.0, *(design_effect(rho, own[n], features[n].counts) for n, rho in rhos.items())]
             )
         if not ((passing := is_confirmed(effects)) & ~confirmed).any():
-            return effects, correlations(confirmed)
+            return effects, correlations(confirmed, most)
         confirmed |= passing
+    return effects, {}
 
 
 def _has_many_groups(counts: Array) -> bool:

@@ -3,15 +3,23 @@
 import math
 from collections.abc import Generator, Iterable, Sequence
 
+from sqlslice.backends.requests import Axis
 from sqlslice.features.predicates import Predicate
-from sqlslice.learning.likelihood import gain
+from sqlslice.learning.likelihood import Part, gain
 from sqlslice.learning.space import Rule
 from sqlslice.learning.statistics import RegionStatistics, Rows, Split, Wanted
-from sqlslice.measures.score import Scorer
+from sqlslice.measures.score import Scorer, score
 
 # A predicate must gain this much beyond its description length and the choice of its feature.
 _LEAST_GAIN = 2.0
-_MOST_STEPS = 10
+_MOST_STEPS = 7
+# A part that is clearly worse than the rest of a rule replaces it, if it keeps this share of the score.
+_KEPT_SCORE = 0.9
+# A rule has settled when no refitted predicate changes its size by more than this share.
+_SETTLED_SHARE = 0.1
+# A feature may stand in for a predicate if the rule's rows crowd so many times into some of its values.
+_LEAST_CONCENTRATION = 1.15
+_MOST_STAND_INS = 4
 
 # Says at each step what it needs read, and ends with a rule, which may be empty.
 _Steps = Generator[list[Wanted], None, Rule]
@@ -37,10 +45,9 @@ class Growth:
         )
         self.threshold = math.log(max(len(self._spaces), 1)) + _LEAST_GAIN
 
-    def best_splits(self, rows: Rows, taken: Iterable[int] = ()) -> list[Split]:
+    def best_splits(self, rows: Rows, features: Iterable[int]) -> list[Split]:
         """Each feature's best predicate on its coarse bins if that passes the threshold, best first."""
-        axes = (axis for axis in self._statistics.coarse if axis.feature not in taken)
-        splits = (self._statistics.split(rows, axis) for axis in axes)
+        splits = (self._statistics.split(rows, self._spaces[feature].coarse) for feature in features)
         return sorted((split for split in splits if split.net > self.threshold), key=lambda split: -split.net)
 
     def grow(self, seeds: Sequence[Rows], extend: bool = True) -> list[Rule]:
@@ -56,6 +63,9 @@ class Growth:
                     grown[place] = end.value
                     del growing[place]
             self._statistics.fetch(wanted)
+        self._statistics.fetch(
+            (Rows(rule, seed.outside), ()) for rule, seed in zip(grown, seeds, strict=True) if rule
+        )
         return grown
 
     def gain_and_length(self, rows: Rows) -> tuple[float, float]:
@@ -65,80 +75,77 @@ class Growth:
         length = sum(self._spaces[each.feature].length(each) + self.threshold for each in rows.inside)
         return float(gain(statistics.part(rows), statistics.part(region), dispersion)), length
 
-    def score(self, rows: Rows) -> float:
+    def score(self, part: Part) -> float:
         """By the clipped errors."""
-        sums, whole = self._statistics.totals(rows), self._statistics.totals(Rows())
-        scale = self._scorer.scale / max(float(whole.magnitude[0]) / self._scorer.mass, 1e-300)
-        return float(self._scorer.score(sums.mass, sums.error * scale)[0])
+        whole = self._statistics.part(Rows())
+        lift = 1 + (part.rate - whole.rate) / self._statistics.scale
+        return float(score(self._scorer.options.alpha, lift, max(part.mass, 1e-9) / whole.mass))
 
     def _steps(self, rule: Rule, outside: tuple[Rule, ...], extend: bool) -> _Steps:
-        """A narrowed predicate is not fitted again, since that would widen it."""
-        statistics, seen = self._statistics, set[Rule]()
-        narrowed: set[int] = set()
+        statistics, spaces, seen = self._statistics, self._spaces, set[Rule]()
+        # A predicate that was narrowed is fitted within its wider self, or it would just widen again.
+        wider: dict[int, Predicate] = {}
+        compared, least = set[frozenset[int]](), 0.0
         for _ in range(_MOST_STEPS):
             seen.add(rule)
             rows, features = Rows(rule, outside), [predicate.feature for predicate in rule]
-            parents = {own: Rows(without(rule, own), outside) for own in features if own not in narrowed}
-            yield [(rows, ()), *((parent, [self._spaces[own].fine]) for own, parent in parents.items())]
-            fits = {own: statistics.split(parent, self._spaces[own].fine) for own, parent in parents.items()}
-            weakest = min(fits, key=lambda own: fits[own].net, default=None)
-            if weakest is not None and fits[weakest].net <= self.threshold:
-                if not (rule := without(rule, weakest)):
-                    return rule
+            parents = {
+                own: Rows(having(rule, wider[own]) if own in wider else without(rule, own), outside)
+                for own in features
+            }
+            yield [
+                (rows, statistics.coarse if extend else ()),
+                *((parents[own], [spaces[own].fine]) for own in features),
+            ]
+            fits = {own: statistics.split(parents[own], spaces[own].fine) for own in features}
+            if fits[weakest := min(fits, key=lambda own: fits[own].net)].net <= self.threshold:
+                wider.pop(weakest, None)
+                if not (rule := parents[weakest].inside):
+                    break
                 continue
-            refitted = tuple(fits[each.feature].predicate if each.feature in fits else each for each in rule)
-            if refitted not in seen:
-                rule = refitted
+            rule = tuple(_within(fits[own].predicate, wider.get(own)) for own in features)
+            part = statistics.part(rows)
+            if rule not in seen and any(
+                abs(fit.inside.size / max(part.size, 1) - 1) > _SETTLED_SHARE for fit in fits.values()
+            ):
                 continue
             if not extend:
                 break
-            own_axes = [self._spaces[own].fine for own in features]
-            others = statistics.coarse if len(rule) < self._depth else []
-            exchanges = {} if narrowed else parents
-            yield [
-                (rows, [*own_axes, *others]),
-                *((parent, statistics.coarse) for parent in exchanges.values()),
-            ]
-            if (exchanged := self._exchanged(rule, exchanges, fits)) and exchanged not in seen:
-                rule = exchanged
-                continue
-            splits = [
-                *(statistics.split(rows, axis) for axis in own_axes),
-                *(self.best_splits(rows, features) if others else []),
-            ]
-            narrower = [
-                self._narrower(rule, split)
-                for split in sorted(splits, key=lambda split: -split.net)[:2]
-                if split.net > self.threshold
-            ]
-            yield [(Rows(each, outside), ()) for each in narrower]
-            least = self.score(rows)
-            better = [
-                each
-                for each in narrower
-                if each not in seen and (least <= 0 or self.score(Rows(each, outside)) > least)
-            ]
-            if not better:
+            others = [feature for feature in spaces if feature not in features]
+            if not wider and frozenset(features) not in compared:
+                compared.add(frozenset(features))
+                stand_ins = self._stand_ins(rows, others)
+                yield [(parent, stand_ins) for parent in parents.values()]
+                gains = [
+                    (statistics.split(parents[own], axis), own) for own in features for axis in stand_ins
+                ]
+                split, own = max(
+                    gains, key=lambda each: each[0].net - fits[each[1]].net, default=(None, features[0])
+                )
+                if split and split.net > fits[own].net + 1e-6:
+                    rule = having(without(rule, own), split.predicate)
+                    continue
+            least = max(least, _KEPT_SCORE * self.score(part))
+            splits = self.best_splits(rows, features + others * (len(rule) < self._depth))[:2]
+            if not (
+                better := [
+                    split.predicate for split in splits if least <= 0 or self.score(split.inside) > least
+                ]
+            ):
                 break
-            if len(better[0]) == len(rule):
-                narrowed.update(new.feature for new in better[0] if new not in rule)
-            rule = better[0]
-        yield [(Rows(rule, outside), ())]
+            wider |= {each.feature: each for each in rule if each.feature == better[0].feature}
+            if (rule := having(rule, _within(better[0], wider.get(better[0].feature)))) in seen:
+                break
         return rule
 
-    def _exchanged(self, rule: Rule, parents: dict[int, Rows], fits: dict[int, Split]) -> Rule | None:
-        """The rule with a predicate on another feature in place of one of its own, if that gains more."""
-        features = [predicate.feature for predicate in rule]
-        gains = [
-            (rivals[0].net - fits[own].net, own, rivals[0])
-            for own, parent in parents.items()
-            if (rivals := self.best_splits(parent, features))
-        ]
-        more, own, split = max(gains, key=lambda each: each[0], default=(0, 0, None))
-        return having(without(rule, own), split.predicate) if split and more > 1e-6 else None
+    def _stand_ins(self, rows: Rows, features: list[int]) -> list[Axis]:
+        """The features on which another predicate might select much the same rows as one of the rule's."""
+        crowded = {
+            own: self._statistics.split(rows, self._spaces[own].coarse).concentration for own in features
+        }
+        best = sorted(crowded, key=lambda own: -crowded[own])[:_MOST_STAND_INS]
+        return [self._spaces[own].fine for own in best if crowded[own] >= _LEAST_CONCENTRATION]
 
-    @staticmethod
-    def _narrower(rule: Rule, split: Split) -> Rule:
-        predicate = split.predicate
-        own = [each for each in rule if each.feature == predicate.feature]
-        return having(rule, predicate.intersection(own[0]) if own else predicate)
+
+def _within(predicate: Predicate, wider: Predicate | None) -> Predicate:
+    return predicate.intersection(wider) if wider else predicate

@@ -27,10 +27,15 @@ from sqlslice.search.levels import LevelStats
 # Learning looks for at least so many slices, so that a shorter list is the start of a longer one.
 _LEAST_SLICES = 10
 _SINGLE_SEEDS = 2
-_MOST_ROUNDS = 5
+_MOST_ROUNDS = 4
+# A predicate is broad from this share of the rows, and strong if its excess is this share of all error.
+_BROAD_SHARE, _STRONG_SHARE = 0.1, 0.04
 # A grown rule is kept if this share of its excess error lies outside all better ones. Down to the second share it
 # is grown again without their rows.
 _KEPT_SHARE, _REGROWN_SHARE = 0.75, 0.3
+# A rule with this share outside all others needs no second fit.
+_APART_SHARE = 0.98
+_SCORE_NOISE = 0.02
 
 
 @dataclass
@@ -57,7 +62,7 @@ def learn(
 ) -> tuple[Predicates, Learned]:
     """Seeds have at most `grid_level` predicates, and may grow to the options' depth."""
     scorer, spaces = Scorer(options, cache.table), spaces_of(cache.features)
-    rules: list[Rule] = []
+    rules, others = list[Rule](), list[Rule]()
     seeds, suspects = Seeds([], scorer.depth(len(cache.features)), [], []), list[Axis]()
     if scorer.can_score and spaces:
         learner = _Learner(
@@ -68,13 +73,11 @@ def learn(
         if grid_level:
             wider = replace(wider, max_level=min(grid_level, options.depth or grid_level))
         seeds = grid_seeds(cache, run, wider, spaces, learner.promising_features())
-        rules = learner.allow_for_groups(
-            learner.cover(seeds.rules[:_LEAST_SLICES], wider.k), suspects, bool(group)
-        )
-        seeds = seeds._replace(
-            rules=learner.not_explained(seeds.rules, rules) if options.distinct else seeds.rules
-        )
-    predicates = _in_order({each for rule in (*rules, *seeds.rules) for each in rule}, cache)
+        rules = learner.cover(seeds.rules[:_LEAST_SLICES], wider.k)
+        rules, others = learner.backfit(rules, learner.not_explained(seeds.rules[:_LEAST_SLICES], rules))
+        rules = learner.allow_for_groups(rules, suspects, bool(group))
+        others += seeds.rules[_LEAST_SLICES * options.distinct :]
+    predicates = _in_order({each for rule in (*rules, *others) for each in rule}, cache)
     number = {predicate: place for place, predicate in enumerate(predicates.listed)}
     slices = [tuple(map(number.__getitem__, rule)) for rule in rules]
     small = slices if options.min_support is None else []
@@ -131,23 +134,27 @@ class _Learner:
             )
         ]
 
-    def cover(self, seeds: list[Rule], most: int) -> list[Rule]:
-        growth, kept = self._growth, list[Rule]()
+    def cover(self, grid_seeds: list[Rule], most: int) -> list[Rule]:
+        growth, kept, seeds = self._growth, list[Rule](), list(grid_seeds)
         for round in range(_MOST_ROUNDS):
             progress.report("Learning predicates", round / _MOST_ROUNDS)
             outside = tuple(kept)
-            self._statistics.fetch([(Rows((), outside), self._statistics.coarse)])
-            seeds += [(split.predicate,) for split in growth.best_splits(Rows((), outside))[:_SINGLE_SEEDS]]
+            small, broad = self._single_seeds(outside)
+            # Broad effects that outlast a round are gradual, and further rounds would only follow their slopes.
+            is_gradual = bool(kept and broad and grid_seeds)
+            seeds = (
+                small[:1]
+                if is_gradual
+                else [*seeds, *(small if grid_seeds else broad + small)[:_SINGLE_SEEDS]]
+            )
             grown = dict.fromkeys(
                 filter(None, growth.grow([Rows(seed, outside) for seed in dict.fromkeys(seeds)]))
             )
             ranked = sorted(
                 grown, key=lambda rule: -np.subtract(*growth.gain_and_length(Rows(rule, outside)))
             )
-            shares = self._excess_shares(
-                [Rows(rule, outside) for rule in ranked],
-                [(*outside, *ranked[:place]) for place in range(len(ranked))],
-            )
+            better = [(*outside, *ranked[:place]) for place in range(len(ranked))]
+            shares = self._excess_shares([Rows(rule, outside) for rule in ranked], better)
             fresh = [rule for rule, share in zip(ranked, shares, strict=True) if share >= _KEPT_SHARE]
             seeds = [
                 rule
@@ -155,11 +162,49 @@ class _Learner:
                 if _REGROWN_SHARE <= share < _KEPT_SHARE
             ]
             kept += fresh
-            if len(kept) >= most or not any(
-                growth.score(Rows(rule, outside)) > 0 or not round for rule in fresh
-            ):
+            scores = [growth.score(self._statistics.part(Rows(rule, outside))) for rule in fresh]
+            if is_gradual or len(kept) >= most or not fresh or (round and max(scores) <= 0):
                 break
-        return self._backfitted(kept)
+            if not round:  # a seed may have grown into another problem than its own
+                seeds += self.not_explained(grid_seeds, kept)
+        return kept
+
+    def backfit(self, rules: list[Rule], seeds: list[Rule]) -> tuple[list[Rule], list[Rule]]:
+        """Fit each rule again without the rows of the others, and each seed without those of the rules.
+
+        A fit is taken unless it lowers the score there, as it would for a rule that was narrowed.
+        """
+        statistics, growth = self._statistics, self._growth
+        apart = [Rows(rule, tuple(other for other in rules if other != rule)) for rule in (*rules, *seeds)]
+        shares = self._excess_shares([Rows(rows.inside) for rows in apart], [rows.outside for rows in apart])
+        loose = [
+            rows
+            for rows, share in zip(apart, shares, strict=True)
+            if share < _APART_SHARE or rows.inside not in rules
+        ]
+        fits = {
+            rows.inside: fit
+            for rows, fit in zip(loose, growth.grow(loose, extend=False), strict=True)
+            if fit
+            and growth.score(statistics.part(Rows(fit, rows.outside)))
+            >= growth.score(statistics.part(rows)) - _SCORE_NOISE
+        }
+        return list(dict.fromkeys(fits.get(rule, rule) for rule in rules)), [
+            fits.get(seed, seed) for seed in seeds
+        ]
+
+    def _single_seeds(self, outside: tuple[Rule, ...]) -> tuple[list[Rule], list[Rule]]:
+        """The best single predicates: the small or weak ones, and the broad and strong ones, which the grid sees."""
+        statistics, rows = self._statistics, Rows((), outside)
+        statistics.fetch([(rows, statistics.coarse)])
+        region, small, broad = statistics.part(rows), list[Rule](), list[Rule]()
+        for split in self._growth.best_splits(rows, statistics.spaces):
+            part = split.inside
+            excess = (part.error - region.rate * part.mass) / (statistics.scale * region.mass)
+            seeds = broad if part.size >= _BROAD_SHARE * region.size and excess >= _STRONG_SHARE else small
+            if len(seeds) < _SINGLE_SEEDS:
+                seeds.append((split.predicate,))
+        return small, broad
 
     def allow_for_groups(self, rules: list[Rule], suspects: list[Axis], given: bool) -> list[Rule]:
         """Drop each predicate that chance explains once the rows of a group count as fewer."""
@@ -190,9 +235,6 @@ class _Learner:
             for seed, share in zip(seeds, shares, strict=True)
             if share >= self._scorer.options.min_novelty
         ]
-
-    def _backfitted(self, rules: list[Rule]) -> list[Rule]:
-        return rules
 
     def _excess_shares(self, regions: Sequence[Rows], outside: Sequence[tuple[Rule, ...]]) -> Array:
         """The share of each region's excess error that lies outside some more rules."""

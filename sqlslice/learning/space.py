@@ -46,6 +46,7 @@ class Space:
         self.has_ranges = feature.kind != "category" and not self.is_identifier and self.bins > 1
         self.members = self._members(filled)  # for each code, whether a set may list it
         self.values = int(self.members.sum())
+        self._shares: dict[Axis, Array] = {}
         self.has_missing = bool(feature.counts[MISSING])
         shapes = self.has_missing + self.has_ranges * min(self.bins - 1, 2) + bool(self.values)
         self.shape_length = math.log(max(shapes, 1)) + self.has_missing * 2 * math.exp(-OR_MISSING)
@@ -59,6 +60,15 @@ class Space:
         if self.is_per_value or self.feature.kind != "range" or self.feature.codes <= _COARSE_BINS:
             return self.fine
         return Axis(self.number, _COARSE_SHIFT, (self.feature.codes >> _COARSE_SHIFT) + 2)
+
+    def shares(self, axis: Axis) -> Array:
+        """Of the table's rows, in each bin of the fine or the coarse axis."""
+        if axis not in self._shares:
+            counts, run = self.feature.counts, 1 << axis.shift
+            self._shares[axis] = np.bincount(
+                (np.arange(len(counts)) + run - 1) // run, counts / counts.sum(), axis.bins
+            )
+        return self._shares[axis]
 
     @property
     def may_add_missing(self) -> bool:
@@ -96,13 +106,10 @@ class Space:
         feature = self.feature
         if feature.kind != "range" or feature.use == "fixed":
             return at_most, np.zeros(len(at_most))
-        ranks = np.append(self._roundness, np.inf)
-        best = np.minimum.reduceat(ranks, np.stack([after - 1, at_most - 1], axis=1).ravel())[::2]
-        codes = [
-            low + 1 + int(ranks[low - 1 : high - 1].argmin())
-            for low, high in zip(after.tolist(), at_most.tolist(), strict=True)
-        ]
-        return np.array(codes), best
+        codes = at_most.copy()
+        for place in np.flatnonzero(at_most - after > 1).tolist():
+            codes[place] = after[place] + 1 + self._roundness[after[place] - 1 : at_most[place] - 1].argmin()
+        return codes, self._roundness[codes - 2]
 
     @cached_property
     def _roundness(self) -> Array:

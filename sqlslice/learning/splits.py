@@ -14,7 +14,7 @@ from sqlslice.arrays import Array, ragged_range
 from sqlslice.backends.requests import Axis
 from sqlslice.features.fixed_bins import IS_MISSING, IS_PRESENT
 from sqlslice.features.predicates import Predicate
-from sqlslice.learning.likelihood import Part, gain, neutral_rate
+from sqlslice.learning.likelihood import Part, neutral_rate
 from sqlslice.learning.space import OR_MISSING, Space
 
 # The search for a band starts from cuts that lie so many standard deviations above the region's rate.
@@ -53,7 +53,12 @@ class Regions:
     def gain(self, inside: Part) -> Array:
         valid = (inside.size >= self.least_rows) & (inside.size < self.whole.size)
         valid &= inside.error >= inside.mass * self.least_rate
-        return np.where(valid, gain(inside, self.whole, self.dispersion), -1e9)
+        gains = inside.log_likelihood + (self.whole - inside).log_likelihood - self._log_likelihood
+        return np.where(valid, gains / self.dispersion, -1e9)
+
+    @cached_property
+    def _log_likelihood(self) -> Array:
+        return self.whole.log_likelihood
 
 
 class _Best(NamedTuple):
@@ -78,6 +83,7 @@ class Splits:
         nets = np.hstack([regions.gain(part) for part in alone]) - lengths[:, None]
         self.net = nets.max(axis=1)
         self._shape = np.where(nets.argmax(axis=1), "present", "missing")
+        self.inside = _stacked(alone)[nets.argmax(axis=1), np.arange(len(axes)), 0]  # of each best predicate
         self._first, self._second = np.zeros((2, len(axes)), int)
         self._or_missing = np.zeros(len(axes), bool)
         self._orders: dict[int, Array] = {}
@@ -100,6 +106,17 @@ class Splits:
                 ).runs
             )
         return Predicate.of_runs(space.number, runs + [IS_MISSING] * bool(self._or_missing[row]))
+
+    @cached_property
+    def concentrations(self) -> list[float]:
+        """How many times as likely as in the whole table two of the region's rows are to share a bin."""
+        table = np.concatenate(
+            [space.shares(axis) for space, axis in zip(self._spaces, self._axes, strict=True)]
+        )
+        pairs = np.add.reduceat(
+            self._bins.size * (self._bins.size - 1) / np.maximum(table, 1e-12), self._starts
+        )
+        return (pairs / np.maximum(self._regions.whole.size[:, 0] ** 2, 1)).tolist()
 
     @cached_property
     def _filled(self) -> Array:
@@ -127,12 +144,22 @@ class Splits:
     def _keep(self, rows: Array, shape: str, best: _Best) -> Array:
         """Take the candidates that beat those so far, each with NULL if that is clearly better."""
         regions = self._regions[rows]
-        extra = (regions.gain(best.inside + regions.missing) - regions.gain(best.inside))[:, 0] - OR_MISSING
+        extra = np.zeros(len(rows))
+        if regions.missing.size.any():
+            extra = (regions.gain(best.inside + regions.missing) - regions.gain(best.inside))[
+                :, 0
+            ] - OR_MISSING
         or_missing = (extra > 0) & (best.net > 0) & [self._spaces[row].may_add_missing for row in rows]
         better = (net := best.net + extra * or_missing) > self.net[rows]
         kept = rows[better]
         self.net[kept], self._shape[kept], self._or_missing[kept] = net[better], shape, or_missing[better]
         self._first[kept], self._second[kept] = best.first[better], best.second[better]
+        inside = (best.inside + regions.missing.map(lambda values: values * or_missing[:, None]))[better, 0]
+        self.inside.size[kept], self.inside.mass[kept], self.inside.error[kept] = (
+            inside.size,
+            inside.mass,
+            inside.error,
+        )
         return np.flatnonzero(better)
 
     def _search_ranges(self) -> None:
@@ -174,7 +201,8 @@ class Splits:
             places = np.arange(1, len(codes))
             moved = np.abs(running.size[places] - running.size[place])
             near = moved <= _ROUNDING_SHARE * abs(running.size[place] - running.size[other])
-            places = places[near]
+            if len(places := places[near]) == 1:
+                return place, int(space.roundest_codes(codes[places - 1], codes[places])[0][0])
             inside = running[places] - running[other] if place > other else running[other] - running[places]
             gains = regions.gain(inside)[0]
             good = gains >= gains[places == place] - _ROUNDING_GAIN
@@ -187,6 +215,10 @@ class Splits:
         if space.feature.kind == "value":  # its ranges end at values that occur
             return low, int(codes[end - 1]) if end < len(codes) else last_code
         return low, above - 1
+
+
+def _stacked(parts: Sequence[Part]) -> Part:
+    return Part(*(np.stack([getattr(part, name) for part in parts]) for name in ("size", "mass", "error")))
 
 
 def _running(bins: Part) -> Part:

@@ -1,6 +1,8 @@
 """Reads what learning needs to know about regions of the rows, in batches, and remembers it."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -26,16 +28,25 @@ class Rows(NamedTuple):
     outside: tuple[Rule, ...] = ()
 
 
-class Split(NamedTuple):
+@dataclass
+class Split:
     """A feature's best predicate in a region."""
 
     net: float
     splits: Splits
     row: int
 
-    @property
+    @cached_property
     def predicate(self) -> Predicate:
         return self.splits.predicate(self.row)
+
+    @property
+    def inside(self) -> Part:
+        return self.splits.inside[self.row]
+
+    @property
+    def concentration(self) -> float:
+        return self.splits.concentrations[self.row]
 
 
 # The histograms that are wanted in a region. Without any, its totals are.
@@ -49,6 +60,14 @@ class RegionStatistics:
         self.coarse = [space.coarse for space in spaces.values()]
         self._totals: dict[Rows, Sums] = {}
         self._splits: dict[Rows, dict[Axis, Split]] = {}
+
+    @cached_property
+    def scale(self) -> float:
+        """What raises the lift by 1, as a rate: the table's mean absolute clipped error."""
+        whole = self._totals[Rows()]
+        ends = Sums.join([whole, whole])
+        ends.error = 0, whole.magnitude[0]
+        return max(float(np.diff(self.scaling.part(ends).rate)[0]), 1e-12)
 
     def totals(self, rows: Rows) -> Sums:
         return self._totals[rows]

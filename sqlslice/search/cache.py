@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sqlslice.arrays import Array, groups, locate, row_keys
+from sqlslice.arrays import Array, groups, locate, row_keys, tuples
 from sqlslice.backends.binned import EVERYWHERE, Binned, Cover, Slice
 from sqlslice.backends.requests import Grid
 from sqlslice.features.feature import Feature
@@ -14,7 +14,7 @@ from sqlslice.features.predicates import NONE, Predicates
 from sqlslice.measures.summands import Summands
 from sqlslice.measures.sums import Sums
 from sqlslice.measures.table import TableStatistics
-from sqlslice.search.cubes import Cube
+from sqlslice.search.cubes import Cube, slice_sums
 from sqlslice.search.slices import ColumnSets, Slices, levels_of
 
 WHOLE_TABLE: Slice = ()
@@ -224,15 +224,18 @@ class SliceCache:
 
     def _from_cubes(self, slices: Array, cover: Cover) -> tuple[Array, Sums]:
         """The places and sums of those slices of one level that lie in a cached cube."""
-        sets, names = ColumnSets.of(slices, self.predicates), self.summands.exact_names
-        places, parts = [np.empty(0, int)], [Sums.zeros(names, 0).array]
-        for features, cells, own in zip(
-            sets.features.tolist(), sets.cells.tolist(), sets.places(), strict=True
-        ):
-            if cube := self.cube(cover, tuple(features), cells):
-                places.append(own)
-                parts.append(cube.slice_sums(slices[own], self.predicates))
-        return np.concatenate(places), Sums(names, np.hstack(parts)).with_bounds()
+        sets = ColumnSets.of(slices, self.predicates)
+        cubes = [
+            self.cube(cover, *needed)
+            for needed in zip(tuples(sets.features), tuples(sets.cells), strict=True)
+        ]
+        if not (cached := np.array([cube is not None for cube in cubes])).any():
+            return np.empty(0, int), self.summands.no_sums(0)
+        places = np.flatnonzero(cached[sets.set_of])
+        cube_of = (cached.cumsum() - 1)[sets.set_of[places]]
+        return places, slice_sums(
+            list(filter(None, cubes)), cube_of, slices[places], self.predicates
+        ).with_bounds()
 
 
 def _by_level(predicates: Array) -> Iterator[tuple[int, Array]]:

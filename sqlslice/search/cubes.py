@@ -3,13 +3,16 @@
 import math
 import operator
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from sqlslice.arrays import Array
+from sqlslice.arrays import Array, groups
 from sqlslice.backends.requests import Grid
 from sqlslice.features.predicates import Predicates
 from sqlslice.measures.sums import Sums
+
+_LOW_BITS = 31
 
 
 class Cube:
@@ -23,18 +26,33 @@ class Cube:
     def add(self, cells: Sums) -> None:
         self.cells.array += cells.array
         self.unsaved.append(cells)
+        self.__dict__.pop("halves", None)
 
-    def slice_sums(self, slices: Array, predicates: Predicates) -> Array:
-        """The exact sums of slices on the cube's features, laid out like those of its cells."""
-        axes = [np.unique(column, return_inverse=True) for column in slices.T]
+    @cached_property
+    def halves(self) -> Array:
+        """The high and the low bits of the cells as floats, in which their sums are exact and quick."""
+        cells = self.cells.array.reshape(-1, 1, *self.grid.shape)
+        return np.concatenate([cells >> _LOW_BITS, cells & ((1 << _LOW_BITS) - 1)], dtype=float)
+
+
+def slice_sums(cubes: Sequence[Cube], cube_of: Array, slices: Array, predicates: Predicates) -> Sums:
+    """The exact sums of slices of one level, each in the cube on its features."""
+    axes, flat = list[tuple[Array, list[int]]](), np.zeros(len(slices), np.intp)
+    for column in slices.T:
+        used, places = np.unique(cube_of * len(predicates) + column, return_inverse=True)
+        starts = used.searchsorted(np.arange(len(cubes) + 1) * len(predicates))
+        widest = max(cube.grid.shape[len(axes)] for cube in cubes)
+        axes.append((predicates.members(used % len(predicates), widest).astype(float), starts.tolist()))
+        flat = flat * np.diff(starts)[cube_of] + places - starts[cube_of]
+    halves = np.empty((len(cubes[0].halves), len(slices)))
+    for number, (cube, own) in enumerate(zip(cubes, groups(cube_of, len(cubes)), strict=True)):
         members = [
-            predicates.members(numbers, width)[None].astype(np.int64)
-            for (numbers, _), width in zip(axes, self.grid.shape, strict=True)
+            rows[None, starts[number] : starts[number + 1], :width]
+            for (rows, starts), width in zip(axes, cube.grid.shape, strict=True)
         ]
-        sums = contract(self.cells.array.reshape(-1, 1, *self.grid.shape), members)
-        return sums.reshape(len(sums), -1)[
-            :, np.ravel_multi_index([places for _, places in axes], sums.shape[2:])
-        ]
+        halves[:, own] = contract(cube.halves, members).reshape(len(halves), -1).take(flat[own], axis=1)
+    high, low = np.split(halves.astype(np.int64), 2)
+    return Sums(cubes[0].cells.names, (high << _LOW_BITS) + low)
 
 
 def contract(cells: Array, members: Sequence[Array]) -> Array:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sqlslice.arrays import Array, groups, unique_rows
+from sqlslice.arrays import Array, unique_rows
 from sqlslice.backends.binned import Slice
 from sqlslice.features.predicates import NONE, Predicates
 from sqlslice.measures.summands import Summands
@@ -52,10 +52,6 @@ class ColumnSets(NamedTuple):
         for needed, column in zip(cells.T, slices.T, strict=True):
             np.maximum.at(needed, set_of, predicates.cells_needed[column])
         return cls(features, cells, set_of)
-
-    def places(self) -> list[Array]:
-        """Those of the slices in each set."""
-        return groups(self.set_of, len(self.features))
 
 
 def stack(parts: Sequence[Array], least_level: int = 0) -> Array:
