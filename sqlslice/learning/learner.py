@@ -140,13 +140,10 @@ class _Learner:
             progress.report("Learning predicates", round / _MOST_ROUNDS)
             outside = tuple(kept)
             small, broad = self._single_seeds(outside)
-            # Broad effects that outlast a round are gradual, and further rounds would only follow their slopes.
-            is_gradual = bool(kept and broad and grid_seeds)
-            seeds = (
-                small[:1]
-                if is_gradual
-                else [*seeds, *(small if grid_seeds else broad + small)[:_SINGLE_SEEDS]]
-            )
+            # Broad effects that outlast two rounds are gradual, and more rounds would follow their slopes.
+            if round > 1 and broad and grid_seeds:
+                break
+            seeds += (small if grid_seeds and not round else broad[:1] + small)[:_SINGLE_SEEDS]
             grown = dict.fromkeys(
                 filter(None, growth.grow([Rows(seed, outside) for seed in dict.fromkeys(seeds)]))
             )
@@ -163,7 +160,7 @@ class _Learner:
             ]
             kept += fresh
             scores = [growth.score(self._statistics.part(Rows(rule, outside))) for rule in fresh]
-            if is_gradual or len(kept) >= most or not fresh or (round and max(scores) <= 0):
+            if len(kept) >= most or not fresh or (round and max(scores) <= 0):
                 break
             if not round:  # a seed may have grown into another problem than its own
                 seeds += self.not_explained(grid_seeds, kept)
