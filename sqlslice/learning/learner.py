@@ -62,7 +62,7 @@ def learn(
 ) -> tuple[Predicates, Learned]:
     """Seeds have at most `grid_level` predicates, and may grow to the options' depth."""
     scorer, spaces = Scorer(options, cache.table), spaces_of(cache.features)
-    rules, others = list[Rule](), list[Rule]()
+    rules, others, severe = list[Rule](), list[Rule](), list[Rule]()
     seeds, suspects = Seeds([], scorer.depth(len(cache.features)), [], []), list[Axis]()
     if scorer.can_score and spaces:
         learner = _Learner(
@@ -76,13 +76,15 @@ def learn(
         rules = learner.cover(seeds.rules[:_LEAST_SLICES], wider.k)
         rules, others = learner.backfit(rules, learner.not_explained(seeds.rules[:_LEAST_SLICES], rules))
         rules = learner.allow_for_groups(rules, suspects, bool(group))
+        severe = learner.severe_values()
         others += seeds.rules[_LEAST_SLICES * options.distinct :]
-    predicates = _in_order({each for rule in (*rules, *others) for each in rule}, cache)
+    predicates = _in_order({each for rule in (*rules, *others, *severe) for each in rule}, cache)
     number = {predicate: place for place, predicate in enumerate(predicates.listed)}
     slices = [tuple(map(number.__getitem__, rule)) for rule in rules]
-    small = slices if options.min_support is None else []
+    small = list(dict.fromkeys(slices + [(number[predicate],) for (predicate,) in severe]))
+    small *= options.min_support is None
     return predicates, Learned(
-        options, slices, list(small), suspects, seeds.exact_level, seeds.notes, scorer.rows, stats=seeds.stats
+        options, slices, small, suspects, seeds.exact_level, seeds.notes, scorer.rows, stats=seeds.stats
     )
 
 
@@ -202,6 +204,16 @@ class _Learner:
             if len(seeds) < _SINGLE_SEEDS:
                 seeds.append((split.predicate,))
         return small, broad
+
+    def severe_values(self) -> list[Rule]:
+        """Single values that are too rare for the grid. Growth clips errors, and so may pass over theirs."""
+        statistics, support = self._statistics, self._scorer.support
+        unordered = [own for own, space in statistics.spaces.items() if not space.has_ranges]
+        return [
+            (split.predicate,)
+            for split in self._growth.best_splits(Rows(), unordered)
+            if split.inside.size < support and np.ptp(split.predicate.runs) == 0
+        ][:_SINGLE_SEEDS]
 
     def allow_for_groups(self, rules: list[Rule], suspects: list[Axis], given: bool) -> list[Rule]:
         """Drop each predicate that chance explains once the rows of a group count as fewer."""
