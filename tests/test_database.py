@@ -150,10 +150,34 @@ def test_foreign_and_newer_files_are_refused(path, tmp_path):
         sqlslice.connect(path)
 
 
-def test_a_database_of_format_version_1_opens_whole_and_updates(tmp_path):
+@pytest.fixture
+def version_1(tmp_path):
+    """Written by commit 4aa437d: a search and two updates."""
     path = tmp_path / "old.duckdb"
     path.write_bytes(gzip.decompress((Path(__file__).parent / "fixtures/format_1.duckdb.gz").read_bytes()))
-    with sqlslice.connect(path) as db:
+    return path
+
+
+def test_a_database_of_format_version_1_opens_read_only_and_stays_as_it_is(version_1):
+    before = version_1.read_bytes()
+    with sqlslice.connect(version_1, read_only=True) as db:
+        assert len(db.history()) == 3
+        assert db.result().slices["description"].equals(db.find(learn=False).slices["description"])
+        assert_matches(db.find(), db.table("data"))
+    assert version_1.read_bytes() == before
+
+
+def test_sums_of_format_version_1_that_disagree_with_its_rows_are_not_trusted(version_1):
+    with duckdb.connect(version_1) as client:
+        client.execute("DELETE FROM sqlslice.loaded WHERE id % 7 = 0")
+    with sqlslice.connect(version_1) as db:
+        result, frame = db.update(delete=db.table("data")["id"][:1]), db.table("data")
+    assert any("afresh" in note for note in result.notes)
+    assert_matches(result, frame, {"c0": [-0.8, 0.0, 0.7], "c3": [-0.8, 0.0, 0.7]}, learn=False)
+
+
+def test_a_database_of_format_version_1_opens_whole_and_updates(version_1):
+    with sqlslice.connect(version_1) as db:
         assert db.table("meta")["format_version"].to_list() == [2]
         assert db.history()["operation"].to_list() == ["find", "update", "update"]
         assert all(len(db.table(name)) for name in (*TABLES, "cells", "recent_rows"))

@@ -60,7 +60,7 @@ class Growth:
                 try:
                     wanted += next(steps)
                 except StopIteration as end:
-                    grown[place] = end.value
+                    grown[place] = tuple(self._spaces[each.feature].shortest(each) for each in end.value)
                     del growing[place]
             self._statistics.fetch(wanted)
         self._statistics.fetch(

@@ -101,6 +101,17 @@ class Space:
             self.set_lengths[min(max(listed, 1), self.values)] if self.values else math.log(self.bins + 1)
         )
 
+    def shortest(self, predicate: Predicate) -> Predicate:
+        """A negated set that holds no more values than it lists, as the set of those."""
+        held = predicate.mask(self.feature.codes)
+        is_negated = predicate.runs[-1][1] == OPEN and predicate.runs != (IS_PRESENT,)
+        if self.has_ranges or not is_negated or self.values < self.bins:
+            return predicate
+        codes = np.flatnonzero(held & self.members).tolist()
+        if not 0 < len(codes) <= self.values / 2:
+            return predicate
+        return Predicate.of_codes(self.number, codes + [MISSING] * bool(held[MISSING]))
+
     def roundest_codes(self, after: Array, at_most: Array) -> tuple[Array, Array]:
         """For pairs of codes with only empty bins between: the roundest first code of an upper side, and its rank."""
         feature = self.feature

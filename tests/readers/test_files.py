@@ -3,11 +3,13 @@ import subprocess
 import sys
 import tempfile
 from datetime import date, datetime
+from pathlib import Path
 
 import polars as pl
 import pytest
 import xlsxwriter
 
+import sqlslice
 from sqlslice.errors import DataError, OptionError
 
 WRITERS = {
@@ -210,3 +212,9 @@ def test_no_temporary_file_stays(read, write, tmp_path, monkeypatch):
     with pytest.raises(DataError):
         read(write("a,b\n1,2\n3\n"))
     assert list(scratch.iterdir()) == []
+
+
+def test_parquet_statistics_with_nan_bounds_hide_no_rows():
+    """Older polars wrote NaN as the bounds of a row group, which a filter must not trust."""
+    path = Path(__file__).parents[1] / "fixtures/nan_bounds.parquet"
+    assert sqlslice.find(path, error="e", filter="x >= 2 AND NOT isnan(x)").rows == 150

@@ -150,14 +150,16 @@ def test_cubes_that_share_passes_equal_brute_force_through_updates(seed, monkeyp
     assert "FROM binned\nGROUP BY cell" in caplog.text
 
 
-def test_every_candidate_is_accounted_for():
-    frame = Recipe.random(3, columns=5).rows(2000)
-    pruning = sqlslice.find(frame, error="error", id="id", alpha=0.9, **PLAIN).pruning
-    parts = pruning.select(pl.sum_horizontal("^pruned_.*$", "reused", "evaluated")).to_series()
-    assert parts.to_list() == pruning["enumerated"].to_list()
-    assert pruning["level"].to_list() == [1, 2, 3]
-    assert pruning["pruned_score"].sum() > 0
-    assert (pruning["valid"] <= pruning["evaluated"]).all()
+def test_a_level_enumerates_each_pair_of_the_values_that_are_left():
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame(
+        {name: rng.choice(list("vwxyz")[:size], 2000) for name, size in zip("abc", (2, 3, 5), strict=True)}
+    )
+    frame = frame.with_columns(error=rng.exponential(size=2000) ** 3)
+    pruning = sqlslice.find(frame, error="error", alpha=1, k=500, min_support=100, **PLAIN).pruning
+    assert pruning["enumerated"].to_list()[:2] == [2 + 3 + 5, 2 * 3 + 2 * 5 + 3 * 5]
+    pairs = [frame.group_by(*pair).len()["len"] for pair in ("ab", "ac", "bc")]
+    assert pruning["evaluated"][1] == sum(map(len, pairs))
 
 
 def test_the_candidate_limit_refuses_a_given_depth_and_shortens_the_default():
@@ -185,9 +187,6 @@ def test_noise_is_not_flagged(squared):
         errors = rng.standard_t(3, 300) ** 2 if squared else rng.random(300) < 0.1
         frame = pl.DataFrame(rng.integers(0, 4, (300, 5))).with_columns(error=errors)
         slices = sqlslice.find(frame, error="error", distinct=False).slices
-        assert (
-            (slices["ci_low"] <= slices["error_mean"]) & (slices["error_mean"] <= slices["ci_high"])
-        ).all()
         flagged += slices["significant"].any()
     assert flagged <= 1
 

@@ -66,7 +66,7 @@ def slices_of(result, frame):
             yield rank, where, sorted(rows["id"])
 
 
-@pytest.mark.parametrize(("seed", "form"), [(0, "frame"), (1, "polars"), (3, "collated")])
+@pytest.mark.parametrize(("seed", "form"), [(0, "frame"), (0, "pyarrow"), (1, "polars"), (3, "collated")])
 def test_all_paths_agree(seed, form, client, tmp_path):
     frame = awkward_rows(seed)
     data, relation = saved(frame, form, client, tmp_path)

@@ -1,6 +1,6 @@
 import datetime as dt
-import logging
 
+import duckdb
 import numpy as np
 import polars as pl
 import pytest
@@ -46,15 +46,19 @@ def test_a_pruned_slice_that_the_delta_does_not_touch_can_become_the_best(db):
 
 @pytest.mark.parametrize("errors", ["binary", "continuous"])
 @pytest.mark.parametrize("options", [{}, {"alpha": 0.9, **PLAIN}])
-def test_a_small_update_reads_only_the_delta(db, errors, options, caplog):
+def test_a_small_update_reads_only_the_delta(errors, options):
+    db, untouched = sqlslice.connect(connection := duckdb.connect()), sqlslice.connect()
     recipe = Recipe(np.random.default_rng(0), ["number", "text", "small", "number"], errors, 0)
-    db.load(recipe.rows(50_000), error="error", id="id")
-    db.find(k=2, **options)
-    with caplog.at_level(logging.DEBUG, "sqlslice.sql"):
-        result = db.update(insert=recipe.rows(6), delete=[5, 50])
-    assert not [sql for sql in caplog.messages if "sqlslice_column_0" in sql and ".loaded" in sql]
+    frame, added = recipe.rows(50_000), recipe.rows(6)
+    for each in (db, untouched):
+        each.load(frame, error="error", id="id")
+        each.find(k=2, **options)
+    # A search that read the stored rows again would notice that these have changed.
+    connection.execute("UPDATE sqlslice.loaded SET error = 1 - error WHERE id > 100")
+    result = db.update(insert=added, delete=[5, 50])
     assert result.pruning["evaluated"].sum() == 0
-    assert result.slices.equals(db.find(k=2, reuse=False, **options).slices)
+    assert result.slices.equals(untouched.update(insert=added, delete=[5, 50]).slices)
+    assert result.slices.equals(untouched.find(k=2, reuse=False, **options).slices)
 
 
 @pytest.mark.parametrize("strategy", ["P1", "P2", "P3"])
