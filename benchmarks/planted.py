@@ -1,7 +1,8 @@
 """How many planted problems come back, from sqlslice, a LightGBM tree on the errors, and pysubgroup.
 
-A problem comes back if a listed slice overlaps it with a Jaccard index of 0.9. Every node of the tree counts as
-listed. A confirmed slice is impure if a fifth or more of its rows lie in no problem. Nothing is timed.
+A problem comes back if a listed slice overlaps it with a Jaccard index of 0.9. Every node of the tree
+counts as listed. A confirmed slice is impure if a fifth or more of its rows lie in no problem.
+Nothing is timed.
 """
 
 from collections.abc import Callable
@@ -68,7 +69,8 @@ def main() -> None:
                     for each, hit in zip(problems, hits, strict=True):
                         lift = frame["error"].filter(each.mask).mean() / result.error_mean
                         print(
-                            f"  {'found' if hit else 'MISSED'}: {each.description} ({each.mask.sum()} rows, lift {lift:.2f})"
+                            f"  {'found' if hit else 'MISSED'}: {each.description} "
+                            f"({each.mask.sum()} rows, lift {lift:.2f})"
                         )
         shares = (f"{np.mean(hits):.1%}" for hits in found.values())
         table.row(setting, len(found["sqlslice"]), *shares, len(impure), f"{np.mean(impure):.1%}")

@@ -38,7 +38,7 @@ def tree_masks(frame: pl.DataFrame) -> list[np.ndarray]:
 
 
 def subgroup_masks(frame: pl.DataFrame) -> list[np.ndarray]:
-    """The rows of the ten best subgroups of a beam search to depth 3, on deciles and their half-open ranges."""
+    """The rows of the ten best subgroups of a beam search to depth 3, on ranges of deciles."""
     import pysubgroup as ps
 
     few = [column.name for column in frame if column.dtype != pl.String or column.n_unique() <= 250]

@@ -77,7 +77,7 @@ class Region(NamedTuple):
 
 
 class Axis(NamedTuple):
-    """A histogram's bins: NULL, and then a feature's codes in runs of 2 ** shift. The last takes all higher codes."""
+    """A histogram's bins: NULL, then a feature's codes in runs of 2 ** shift. The last takes the rest."""
 
     feature: int
     shift: int

@@ -21,8 +21,8 @@ _SINGLE_SEEDS = 2
 _MOST_ROUNDS = 4
 # A predicate is broad from this share of the rows, and strong if its excess is this share of all error.
 _BROAD_SHARE, _STRONG_SHARE = 0.1, 0.04
-# A grown rule is kept if this share of its excess error lies outside all better ones. Down to the second share it
-# is grown again without their rows.
+# A grown rule is kept if this share of its excess error lies outside all better ones. Down to the
+# second share it is grown again without their rows.
 _KEPT_SHARE, _REGROWN_SHARE = 0.75, 0.3
 # A rule with this share outside all others needs no second fit.
 _APART_SHARE = 0.98
@@ -119,7 +119,7 @@ class Covering:
         ]
 
     def _single_seeds(self, outside: tuple[Rule, ...]) -> tuple[list[Rule], list[Rule]]:
-        """The best single predicates: the small or weak ones, and the broad and strong ones, which the grid sees."""
+        """The best single predicates: the small or weak ones, and the broad and strong ones."""
         statistics, rows = self._statistics, Rows((), outside)
         statistics.fetch([(rows, statistics.coarse)])
         region, small, broad = statistics.part(rows), list[Rule](), list[Rule]()

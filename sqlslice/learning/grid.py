@@ -52,8 +52,8 @@ def grid_seeds(
         cache, run, options, spaces, list(dict.fromkeys(listed + promising))[:_PROMISING_COLUMNS]
     )
     note = (
-        f"With {len(spaces):,} features, every slice was considered up to level {level}, and deeper ones were "
-        f"reached by extending the best. {option('max_level', depth)} searches them all."
+        f"With {len(spaces):,} features, every slice was considered up to level {level}, and deeper ones "
+        f"were reached by extending the best. {option('max_level', depth)} searches them all."
     )
     return Seeds(deeper.rules + seeds.rules, seeds.exact_level, seeds.stats + deeper.stats, [note])
 
@@ -83,7 +83,7 @@ def _runs(space: Space, support: int) -> Iterator[tuple[int, int]]:
 
 
 def _quantile_edges(space: Space) -> list[int]:
-    """The first codes of about equally full bins, and the code after them. A frequent value is a bin to itself."""
+    """The first codes of about equally full bins, and the next code. A frequent value is its own bin."""
     counts = space.feature.counts
     codes = np.flatnonzero(counts[1:]) + 1
     cuts = np.arange(1, len(codes))

@@ -1,4 +1,4 @@
-"""Finds the columns whose values group rows that are not independent, and what that does to a slice's variance.
+"""Finds the columns that group rows which are not independent, and what that does to a slice's variance.
 
 Within a group, errors have the correlation rho. A slice that takes whole groups of m rows then varies
 1 + rho (m - 1) times as much as one of independent rows, and a slice that takes a fair share of each no more.
@@ -19,7 +19,8 @@ from sqlslice.measures.score import Scorer
 from sqlslice.measures.sums import Sums
 
 _LEAST_GROUPS = 15
-# A column counts as a group if rho lies so many standard errors above 0, and a whole group's variance grows by so much.
+# A column counts as a group if rho lies so many standard errors above 0, and a whole group's variance
+# grows by so much.
 _LEAST_Z, _LEAST_INFLATION = 3.0, 0.3
 # Large groups with a lower rho are the values of an ordinary feature, unless they are days or identifiers.
 _LEAST_RHO = 0.006
@@ -60,7 +61,7 @@ def suspects(
     spaces: Mapping[int, Space],
     scorer: Scorer,
 ) -> list[Axis]:
-    """Those along which the errors of the whole table are most clearly correlated, and not by a smooth trend."""
+    """Those along which the table's errors are most clearly correlated, and not by a smooth trend."""
     by_name = {space.feature.name: space for space in spaces.values()}
     found = []
     for axis in axes:
@@ -114,9 +115,9 @@ def step_down(
 ) -> tuple[Array, dict[int, float]]:
     """Each slice's design effect, and rho for each feature that groups the rows outside the confirmed slices.
 
-    `parts` partition the rows: the first slices, each without the earlier ones, and then the rest. `sizes` are each
-    slice's rows by group. A real problem looks like a correlation itself, so a slice is judged by the rows outside it
-    and outside those confirmed so far.
+    `parts` partition the rows: the first slices, each without the earlier ones, and then the rest. `sizes`
+    are each slice's rows by group. A real problem looks like a correlation itself, so a slice is judged by
+    the rows outside it and outside those confirmed so far.
     """
 
     def correlations(left_out: Array, most: Mapping[int, float] | None = None) -> dict[int, float]:

@@ -1,4 +1,4 @@
-"""Grows seeds into slices: fit each predicate within the others, drop, exchange, add and narrow predicates."""
+"""Grows seeds into slices: fits each predicate within the others, and drops, exchanges, adds or narrows."""
 
 import math
 from collections.abc import Generator, Iterable, Sequence

@@ -1,4 +1,4 @@
-"""Histograms in and around the listed slices. Updates keep them current, and they show when to learn again."""
+"""Histograms in and around the listed slices. Kept current by updates, they show when to learn again."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -18,8 +18,8 @@ from sqlslice.measures.sums import Sums
 
 # So many slices get a part of their own; the others count with the rest.
 PARTS = 10
-# Errors have moved if a run of bins has gained or lost this share of what a slice needs to score, and that is so
-# many standard errors of its changed rows.
+# Errors have moved if a run of bins has gained or lost this share of what a slice needs to score, and that
+# is so many standard errors of its changed rows.
 _MOVED_SHARE, _MOVED_Z = 0.4, 3.5
 
 
@@ -81,7 +81,7 @@ class SliceHistograms:
             self.unsaved.append((bins, delta.bins.size))
 
     def have_moved(self, scorer: Scorer) -> bool:
-        """Whether the changes have put enough error somewhere, or taken it away, to make or unmake a slice."""
+        """Whether the changes have moved enough error to make or unmake a slice."""
         alpha, then, now = scorer.options.alpha, self.then, self.now.bins
         least = _MOVED_SHARE * max((1 - alpha) / alpha, 0.002) * scorer.scale * scorer.mass
         regions = self.regions[: -len(self.slices) or None]

@@ -1,7 +1,8 @@
 """The predicates that learning may pick on each feature, and how long each is to describe.
 
-A description length is -ln of a prior probability, in nats. The priors of one feature add up to at most 1, and
-do not depend on the errors. So they serve both to prefer short predicates and to correct p-values for the choice.
+A description length is -ln of a prior probability, in nats. The priors of one feature add up to at most 1,
+and do not depend on the errors. So they serve both to prefer short predicates and to correct p-values for
+the choice.
 """
 
 import math
@@ -113,7 +114,7 @@ class Space:
         return Predicate.of_codes(self.number, codes + [MISSING] * bool(held[MISSING]))
 
     def roundest_codes(self, after: Array, at_most: Array) -> tuple[Array, Array]:
-        """For pairs of codes with only empty bins between: the roundest first code of an upper side, and its rank."""
+        """For codes with only empty bins between: the roundest first code of an upper side, and its rank."""
         feature = self.feature
         if feature.kind != "range" or feature.use == "fixed":
             return at_most, np.zeros(len(at_most))

@@ -229,7 +229,7 @@ def _running(bins: Part) -> Part:
 
 
 def _best_ranges(bins: Part, regions: Regions, lengths: Array) -> _Best:
-    """Every open-ended range is tried. A band is the run with the most error above a cut, which then moves."""
+    """Every open-ended range is tried. A band is the run with the most error above a moving cut."""
     running, rows = _running(bins), np.arange(len(lengths))[:, None]
     count, below = np.count_nonzero(bins.size, axis=1)[:, None], running[:, 1:]
     inner = np.arange(1, bins.size.shape[1] + 1) < count

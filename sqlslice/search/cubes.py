@@ -1,4 +1,4 @@
-"""Cubes, and the one way from their cells to the sums of slices: contracting each axis with its predicates."""
+"""Cubes, whose cells become the sums of slices by contracting each axis with its predicates."""
 
 import math
 import operator

@@ -25,7 +25,8 @@ _WAITING_CELLS = 2_000_000
 class Expansion:
     """The sums of slices, in an array of cubes × the predicates of each axis.
 
-    The last place along an axis holds the parents that lack that axis. `rounding` bounds the sums' relative error.
+    The last place along an axis holds the parents that lack that axis.
+    `rounding` bounds the sums' relative error.
     """
 
     def __init__(self, names: tuple[str, ...], sums: Array, axes: list[Array], rounding: float) -> None:

@@ -64,7 +64,7 @@ class Frontier:
         return np.hstack([features[left], features[right, -1:]])
 
     def candidates(self, left: Array, right: Array) -> Iterator[tuple[Array, Array]]:
-        """The candidates from pairs of groups whose parents are all here, with the places of those parents."""
+        """The candidates from pairs of groups whose parents are all here, and those parents' places."""
         starts, lengths = self.join.group_starts, self.join.group_sizes
         for batch in batches(lengths[left] * lengths[right], _PAIRS_PER_BATCH):
             widths = lengths[right[batch]]

@@ -221,7 +221,7 @@ class LevelSearch:
         return sums
 
     def _consider(self, slices: Slices, parent_sums: Sums, parents: Array, stats: LevelStats) -> Array:
-        """Offer the slices that may be listed, and mark those that matter to the list or to the next level."""
+        """Offer the slices that may be listed, and mark those that matter to the list or the next level."""
         chosen = self._top.candidates(slices.sums)
         if self._strict.options.distinct:
             lookups = (partial(_taken, parent_sums, places[chosen]) for places in parents)

@@ -62,7 +62,7 @@ def search(
     usable: Array,
     small: Mapping[Slice, int] | None = None,
 ) -> Ranked:
-    """List slices of the `usable` predicates. For the `small` ones, so many rows do in place of the support."""
+    """List slices of the `usable` predicates. The `small` ones need only so many rows, not the support."""
     scorer = Scorer(options, cache.table)
     ranked = Ranked(scorer, [], scorer.depth(len(cache.features)), cache.summands.no_sums(1))
     if not scorer.can_score or not usable.any():
@@ -80,7 +80,8 @@ def search(
             raise LimitError(
                 f"More than {capacity // 4:,} slices would have to be compared for a distinct list of "
                 f"{options.k}; it has {len(ranked.listed)} so far. Set {option_name('k')} to that, lower "
-                f"{option_name('max_level')} or {option_name('bins')}, or raise {option_name('max_candidates')}."
+                f"{option_name('max_level')} or {option_name('bins')}, or raise "
+                f"{option_name('max_candidates')}."
             )
     ranked.worst_unscored, ranked.stats = top.worst_unscored, levels.stats
     if levels.excess:

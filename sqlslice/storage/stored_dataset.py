@@ -76,7 +76,7 @@ class StoredDataset:
         if (dataset := self._dataset) and (state := self._unread):
             self._cache.read_into(dataset.cache, context, state["view_levels"])
             dataset.histograms = read_histograms(self._session, state["histograms"], dataset.cache.summands)
-            # Counting is cheap while no condition has to be tested. It shows rows that other SQL added or deleted.
+            # A count shows rows that other SQL added or deleted, and is cheap without a condition.
             if not (dataset.location or dataset.condition):
                 relation = f"{self._session.schema}.loaded"
                 counted = self._session.rows("execution/select", columns=["count(*)"], relation=relation)

@@ -1,4 +1,4 @@
-"""The histograms around the listed slices as the table `histograms`: the bins as first read, then each change."""
+"""The table `histograms`: the bins around the listed slices as first read, and then each change."""
 
 from dataclasses import replace
 from typing import Any
