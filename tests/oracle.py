@@ -41,6 +41,18 @@ def as_integers(values):
     return np.array([int(each * denominator) for each in fractions], object)
 
 
+class ExactSum:
+    """Of large integers under a mask. In pieces of 30 bits, floats add them exactly and fast."""
+
+    def __init__(self, integers):
+        self.shifts = range(0, max((abs(each).bit_length() for each in integers), default=0) + 1, 30)
+        pieces = [np.sign(integers) * (abs(integers) >> shift & 2**30 - 1) for shift in self.shifts]
+        self.pieces = np.array(pieces, float)
+
+    def __call__(self, mask):
+        return sum(int(total) << shift for total, shift in zip(self.pieces @ mask, self.shifts, strict=True))
+
+
 class Oracle:
     """Over the bins of these borders, or over `predicates`: a frame of `feature` and `where`.
 
@@ -53,11 +65,15 @@ class Oracle:
         self.errors = as_integers(frame["error"])
         self.masses = as_integers(frame["mass"] if "mass" in frame.columns else [1] * len(frame))
         self.mass = self.masses.sum()
+        self.error_of, self.mass_of = ExactSum(self.errors), ExactSum(self.masses)
+        self.second_moments = [
+            ExactSum(each) for each in (self.errors**2, self.errors * self.masses, self.masses**2)
+        ]
         self.reference = Fraction(max(self.errors.sum(), 0), self.mass or 1)
         self.scale = Fraction(abs(self.errors).sum(), self.mass or 1)
 
     def mean(self, mask):
-        return Fraction(self.errors[mask].sum(), self.masses[mask].sum())
+        return Fraction(self.error_of(mask), self.mass_of(mask))
 
     def lift(self, mask):
         return 1 + (self.mean(mask) - self.reference) / self.scale
@@ -79,7 +95,7 @@ class Oracle:
             for column in range(chosen[-1][0] + 1 if chosen else 0, len(masks)):
                 for value, predicate in enumerate(masks[column]):
                     child = mask & predicate
-                    if child.sum() < support or not (mass := self.masses[child].sum()):
+                    if child.sum() < support or not (mass := self.mass_of(child)):
                         continue
                     parts = [*chosen, (column, value)]
                     score = float(
@@ -100,10 +116,9 @@ class Oracle:
 
     def earns_place(self, mask, parent, min_gain, min_z):
         mean, parent_mean = self.mean(mask), self.mean(parent)
-        deviations = ((self.errors[parent] - parent_mean * self.masses[parent]) ** 2).sum()
-        spread = (
-            deviations / self.masses[parent].sum() ** 2 * (Fraction(int(parent.sum()), int(mask.sum())) - 1)
-        )
+        squares, products, mass_squares = (total(parent) for total in self.second_moments)
+        deviations = squares - 2 * parent_mean * products + parent_mean**2 * mass_squares
+        spread = deviations / self.mass_of(parent) ** 2 * (Fraction(int(parent.sum()), int(mask.sum())) - 1)
         clear = (mean - parent_mean) ** 2 >= Fraction(str(min_z)) ** 2 * spread
         return (
             self.lift(mask) >= self.lift(parent) + Fraction(str(min_gain)) * max(self.lift(parent), 0)
@@ -111,7 +126,7 @@ class Oracle:
         )
 
     def excess(self, mask):
-        return self.errors[mask].sum() - self.masses[mask].sum() * self.reference
+        return self.error_of(mask) - self.mass_of(mask) * self.reference
 
     def slices(
         self, k=10, alpha=0.98, min_support=None, max_level=3, ranges=True, distinct=True, small=(), **rules
