@@ -34,6 +34,11 @@ def jaccard(first: np.ndarray, second: np.ndarray) -> float:
     return np.count_nonzero(first & second) / np.count_nonzero(first | second)
 
 
+def scores(errors: np.ndarray, mask: np.ndarray) -> bool:
+    """Whether a slice scores above 0 at the default alpha. If not, it cannot be listed."""
+    return bool(0.98 * (errors[mask].mean() / errors.mean() - 1) > 0.02 * (1 / mask.mean() - 1))
+
+
 def main() -> None:
     parser = Parser(__doc__)
     parser.data()
@@ -45,12 +50,20 @@ def main() -> None:
     args = parser.parse_args()
     print_machine()
     real = real_features(args.data)
-    columns = ["setting", "problems", "sqlslice", *args.peers, "confirmed slices", "impure"]
+    columns = [
+        "setting",
+        "problems",
+        "sqlslice",
+        *args.peers,
+        "of those that score",
+        "confirmed slices",
+        "impure",
+    ]
     table = Table("The share of planted problems that come back.", *columns)
     for setting in args.settings:
         rows, lifts = SETTINGS[setting]
         found: dict[str, list[bool]] = {name: [] for name in ("sqlslice", *args.peers)}
-        impure: list[bool] = []
+        impure, scoring = list[bool](), list[bool]()
         for name, features in real.items():
             for seed in range(args.first_seed, args.first_seed + args.tables):
                 frame, problems = plant(features, rows, seed, lifts)
@@ -59,6 +72,7 @@ def main() -> None:
                 for finder, hits in found.items():
                     listed = masks if finder == "sqlslice" else PEERS[finder](frame)
                     hits += [any(jaccard(mask, each.mask) >= 0.9 for mask in listed) for each in problems]
+                scoring += [scores(frame["error"].to_numpy(), each.mask) for each in problems]
                 healthy = ~np.any([each.mask for each in problems], axis=0)
                 confirmed = [
                     mask for mask, sure in zip(masks, result.slices["significant"], strict=True) if sure
@@ -73,7 +87,14 @@ def main() -> None:
                             f"({each.mask.sum()} rows, lift {lift:.2f})"
                         )
         shares = (f"{np.mean(hits):.1%}" for hits in found.values())
-        table.row(setting, len(found["sqlslice"]), *shares, len(impure), f"{np.mean(impure):.1%}")
+        table.row(
+            setting,
+            len(found["sqlslice"]),
+            *shares,
+            f"{np.mean(found['sqlslice'], where=scoring):.1%}",
+            len(impure),
+            f"{np.mean(impure):.1%}",
+        )
 
 
 if __name__ == "__main__":

@@ -217,4 +217,4 @@ def test_no_temporary_file_stays(read, write, tmp_path, monkeypatch):
 def test_parquet_statistics_with_nan_bounds_hide_no_rows():
     """Older polars wrote NaN as the bounds of a row group, which a filter must not trust."""
     path = Path(__file__).parents[1] / "fixtures/nan_bounds.parquet"
-    assert sqlslice.find(path, error="e", filter="x >= 2 AND NOT isnan(x)").rows == 150
+    assert sqlslice.find(path, error="e", filter="x < 3.5").rows == 100
