@@ -1,4 +1,4 @@
-"""The dashboard: a changed search control through the server, against `db.find` with reuse.
+"""The dashboard: a search against `db.find` with reuse, and breakdowns and heat maps against bare SQL.
 
 python -m benchmarks.dashboard --data FOLDER
 """
@@ -11,15 +11,20 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
-from urllib.request import ProxyHandler, Request, build_opener
+from urllib.request import HTTPCookieProcessor, ProxyHandler, Request, build_opener
 
+import duckdb
+import numpy as np
 import polars as pl
 
 import sqlslice
 from benchmarks.harness.arguments import Parser
 from benchmarks.harness.tables import Table, duration, print_machine, ratio
 from benchmarks.harness.timing import timed
+from sqlslice.dashboard.page import POLL_MILLISECONDS
+from sqlslice.dashboard.selection import Selection
 from sqlslice.dashboard.worker import IDLE_SECONDS
 from sqlslice.loop import Loop
 
@@ -32,6 +37,9 @@ CHANGES = [
     ("max_level", 3),
     ("alpha", 0.99),
 ]
+# The bare SQL of each column's bins.
+GROUPS = {"shop": "shop", "region": "region", "age": "age // 7", "income": "floor(income * 10)"}
+BREAKDOWNS = [("shop",), ("income",), ("shop", "region"), ("age", "income")]
 TASK = """
 target = "error"
 train = "few.parquet"
@@ -40,7 +48,7 @@ test = "few.parquet"
 sources = [{ name = "few", data = "few.parquet" }]
 """
 COMMAND = [sys.executable, "-c", "from sqlslice.cli import main; main()", "dashboard", "--port", "0"]
-fetch = build_opener(ProxyHandler({})).open
+fetch = build_opener(ProxyHandler({}), HTTPCookieProcessor()).open
 
 
 def prepare(data, folder, rows):
@@ -56,36 +64,46 @@ def prepare(data, folder, rows):
 
 @contextmanager
 def served(*arguments):
-    """A function that changes the controls as the page does, and returns when the new list has arrived."""
+    """A function that calls back as the page does, and returns when a part of the page has arrived."""
     with subprocess.Popen(
         [*COMMAND, *arguments], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
     ) as server:
         try:
-            url = server.stdout.readline().decode().split()[-1]
+            url = fetch(server.stdout.readline().decode().split()[-1]).url
             layout = json.load(fetch(f"{url}_dash-layout"))["props"]["children"]
-            stores = [
-                {"id": part["props"]["id"], "property": "data"} for part in layout if part["type"] == "Store"
-            ]
-            callbacks = json.load(fetch(f"{url}_dash-dependencies"))
-            [search] = [each for each in callbacks if each["inputs"][0]["id"] == "search"]
-            yield lambda options: _post(url, search, stores, options)
+            ids = [part["props"]["id"] for part in layout if part["type"] == "Store"]
+            stores = [{"id": each, "property": "data"} for each in ids if each != "tab"]
+            yield partial(_until_shown, url, json.load(fetch(f"{url}_dash-dependencies")), stores)
         finally:
             server.terminate()
 
 
-def _post(url, callback, stores, options):
-    body = {
-        "output": callback["output"],
-        "outputs": [],
-        "inputs": [each | {"value": options.get(each["id"])} for each in callback["inputs"]],
-        "state": [{"id": "address", "property": "hash", "value": "#find"}, stores],
-        "changedPropIds": ["k.value"],
-    }
-    headers = {"Content-Type": "application/json"}
-    with fetch(Request(f"{url}_dash-update-component", json.dumps(body).encode(), headers)) as response:
-        answer = response.read().decode()
-    if '"failure"' in answer or '"working"' in answer or '"slices"' not in answer:
-        raise SystemExit(f"The dashboard sent no new list: {answer[:500]}")
+def _until_shown(url, callbacks, stores, cause, part, values):
+    """`cause` is the id of the control that was used, and `values` has those of all controls by their ids."""
+
+    def filled(dependencies):
+        return [
+            stores if "ALL" in each["id"] else each | {"value": values.get(each["id"], "")}
+            for each in dependencies
+        ]
+
+    while True:
+        [callback] = [each for each in callbacks if any(own["id"] == cause for own in each["inputs"])]
+        body = {"output": callback["output"], "outputs": [], "changedPropIds": [f"{cause}.value"]}
+        body |= {name: filled(callback[name]) for name in ("inputs", "state")}
+        headers = {"Content-Type": "application/json"}
+        with fetch(Request(f"{url}_dash-update-component", json.dumps(body).encode(), headers)) as response:
+            sent = json.load(response)["sideUpdate"]
+        if failures := sent["failures"]["children"]:
+            raise SystemExit(f"The dashboard failed: {failures}")
+        if not sent["status"]["children"] and "children" in sent[part]:
+            return
+        time.sleep(POLL_MILLISECONDS / 1000)
+        cause = "poll"
+
+
+def _search(ask, options):
+    ask("search", "slices", {"address": "#find"} | {name: str(value) for name, value in options.items()})
 
 
 def measure(folder):
@@ -97,8 +115,8 @@ def measure(folder):
         db = stack.enter_context(sqlslice.connect(files[0]))
         ways = [
             lambda options: db.find(**options),
-            stack.enter_context(served(files[1])),
-            stack.enter_context(served(str(folder / "task.toml"), "--db", files[2])),
+            partial(_search, stack.enter_context(served(files[1]))),
+            partial(_search, stack.enter_context(served(str(folder / "task.toml"), "--db", files[2]))),
         ]
         options, seconds = dict(START), []
         for name, value in [("k", 10), *CHANGES]:  # the first warms up
@@ -113,6 +131,39 @@ def _after_a_pause(way, options):
     return timed(way, options)[0]
 
 
+def breakdowns(folder, rows, repeats):
+    generator, path = np.random.default_rng(0), folder / "generated.duckdb"
+    data = pl.DataFrame(
+        {
+            "shop": generator.choice([f"shop {number}" for number in range(20)], rows),
+            "region": generator.choice(list("abcdefgh"), rows),
+            "age": generator.integers(18, 88, rows),
+            "income": generator.random(rows),
+            "p": generator.normal(50, 10, rows),
+        }
+    ).with_columns(y=pl.col("p") + generator.normal(0, 1, rows))
+    with sqlslice.connect(path) as db:
+        db.load(data, label="y", prediction="p")
+        db.find()
+    table = Table(
+        f"Breakdowns and heat maps of {rows:,} rows; the target is twice the bare SQL plus 0.2 s.",
+        *("by", "bare SQL", "dashboard", "target"),
+    )
+    with duckdb.connect(shutil.copy(path, folder / "bare.duckdb")) as bare, served(str(path)) as ask:
+        for names in BREAKDOWNS:
+            keys = ", ".join(GROUPS[name] for name in names)
+            query = f"SELECT {keys}, count(*), avg(pow(y - p, 2)) FROM sqlslice.data GROUP BY ALL"
+            values = {"address": Selection().address, **dict(zip(("by", "across"), names, strict=False))}
+            direct, shown = (
+                statistics.median(_after_a_pause(way, argument) for _ in range(repeats))
+                for way, argument in (
+                    (lambda query: bare.execute(query).fetchall(), query),
+                    (partial(ask, "across", "breakdown"), values),
+                )
+            )
+            table.row(" and ".join(names), *map(duration, (direct, shown, 2 * direct + 0.2)))
+
+
 def main():
     parser = Parser(__doc__)
     parser.data()
@@ -121,6 +172,7 @@ def main():
     args = parser.parse_args()
     print_machine()
     with tempfile.TemporaryDirectory() as folder:
+        breakdowns(Path(folder), args.rows or 1_000_000, args.repeats)
         prepare(args.data, Path(folder), args.rows)
         runs = [measure(Path(folder)) for _ in range(args.repeats)]
     medians = [

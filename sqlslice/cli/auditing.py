@@ -1,5 +1,7 @@
 """The commands that look at data or a database and store nothing: audit and measure."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import click
@@ -35,11 +37,13 @@ _data_argument = click.argument(
     metavar="KINDS",
     help="Exit with status 1 on a finding of these kinds, such as worse-than-baseline, or just fault.",
 )
+@click.option("-o", "--output", "page", metavar="FILE", help="Also write an HTML report to this file.")
 @format_option
 @spark_option
 def audit(
     data: str | None,
     fail_on: tuple[str, ...],
+    page: str | None,
     format: Format,
     spark: str | None,
     columns: ErrorSource,
@@ -55,9 +59,16 @@ def audit(
     if fail_on:
         checked_kinds(kinds)
     search.pop("reuse", None)  # an audit always starts afresh
-    audited = _look("audit", data, spark, columns | search, loading | reading, connection)
+    instead = None
+    if page is not None:
+        from sqlslice.report import write_audit
+
+        instead = partial(write_audit, path=page)
+    audited = _look("audit", data, spark, columns | search, loading | reading, connection, instead)
     failing = audited.failing(kinds)["rank"].to_list() if fail_on else []
     output.audit(audited, format)
+    if page is not None:
+        output.tell(f"Wrote {page}", wrap=False)
     if failing:
         ranks = ", ".join(map(str, failing))
         output.tell(
@@ -99,8 +110,12 @@ def _look(
     options: dict[str, Any],
     loading: dict[str, Any],
     connection: Connection,
+    instead: Callable[..., Any] | None = None,
 ) -> Any:
-    """Call the function or the method of this name. With a table or a query, a DuckDB file is data."""
+    """Call the function or the method of this name, or `instead` with the data or the database.
+
+    With a table or a query, a DuckDB file is data.
+    """
     if data is None and not (spark and "table" in loading):
         raise OptionError(
             f"No data was given. Try `sqlslice {name} FILE --label COLUMN --prediction COLUMN`."
@@ -113,9 +128,9 @@ def _look(
             )
         with opened(stored, connection) as database:
             attach_spark(spark)
-            return getattr(database, name)(**options)
+            return (instead or getattr(sqlslice.Database, name))(database, **options)
     if not options.keys() & {"error", "correct", "label", "prediction"}:
         raise OptionError(f"Got no columns to take the errors from. Give {ERROR_OPTIONS}.")
     source = data if spark is None else spark_frame(spark, data, loading, connection)
     with watched(connection):
-        return getattr(sqlslice, name)(source, **options, **loading, **limits(connection))
+        return (instead or getattr(sqlslice, name))(source, **options, **loading, **limits(connection))

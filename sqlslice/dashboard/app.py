@@ -10,6 +10,7 @@ from dash import ALL, MATCH, Dash, Input, Output, State, ctx, no_update
 from sqlslice.dashboard.controller import Controller, LoopController
 from sqlslice.dashboard.controls import CONTROLS
 from sqlslice.dashboard.page import Page, Tab
+from sqlslice.dashboard.views import explore, history
 from sqlslice.dashboard.worker import Job
 
 # A search is waited for this long, so that its answer need not wait for the next poll.
@@ -32,6 +33,7 @@ def make_app(controller: Controller) -> Dash:
     callback = partial(_callback, app, page)
     _connect_frame(callback, page)
     _connect_buttons(callback, page)
+    _connect_panels(callback, page)
     if isinstance(controller, LoopController):
         _connect_quotas(callback, page, controller)
     return app
@@ -66,11 +68,13 @@ def _connect_frame(callback: Any, page: Page) -> None:
     )
     def open_step(tab: Tab, _: str | None) -> tuple[list[bool], list[str]]:
         page.dismiss(tab)
-        if controller.snapshot.search.result is None:
+        if not controller.snapshot.search.summary:
             page.wait(tab, controller.first_search)
         page.follow(tab, opening=True)
-        is_open = [step == page.step(tab) for step in page.steps]
-        return [not each for each in is_open], ["step open" if each else "step" for each in is_open]
+        step, links = page.step(tab), [output["id"]["tab"] for output in ctx.outputs_list[1]]
+        return [each != step for each in page.steps], [
+            "step open" if each == step else "step" for each in links
+        ]
 
     # Dash drops the answer to a poll once the next has started, so none starts meanwhile.
     @callback(Input("poll", "n_intervals"), running=[(Output("poll", "disabled"), True, False)])
@@ -87,6 +91,65 @@ def _connect_frame(callback: Any, page: Page) -> None:
         page.wait(tab, controller.search(typed), ANSWER_SECONDS)
         page.show(tab, only="slices")
 
+    @callback(Input("question", "value"))
+    def ask(tab: Tab, question: str) -> None:
+        if question != controller.snapshot.search.question and question in controller.questions:
+            page.dismiss(tab)
+            page.wait(tab, controller.ask(question), ANSWER_SECONDS)
+            page.show(tab)
+
+
+def _connect_panels(callback: Any, page: Page) -> None:
+    controller = page.controller
+    # The summary's fingerprint changes with the database.
+    causes = Input("address", "hash"), Input({"shown": "summary"}, "data")
+
+    @callback(*causes)
+    def fill(tab: Tab, *_: Any) -> None:
+        if page.step(tab) == "explore":
+            looks = {
+                name: controller.look(title, tab.address, draw)
+                for name, (title, draw) in explore.PANELS.items()
+            }
+            page.fill(tab, looks | {"within": controller.worker.submit("Searching within", list)})
+        elif page.step(tab) == "history":
+            job = controller.worker.submit("Reading the history", partial(history.view, controller))
+            page.fill(tab, {"history": job})
+
+    @callback(*causes, Input("by", "value"), Input("across", "value"))
+    def break_down(tab: Tab, _: str, __: str, *names: str | None) -> None:
+        if page.step(tab) == "explore":
+            page.fill(
+                tab,
+                {"breakdown": controller.look("Breaking it down", tab.address, explore.breakdown, *names)},
+            )
+
+    @callback(
+        Output("by", "options"),
+        Output("across", "options"),
+        Output("by", "value"),
+        Input({"shown": "slice"}, "data"),
+        State("by", "value"),
+    )
+    def offer_columns(tab: Tab, _: str, chosen: str | None) -> Any:
+        names = controller.columns
+        return names, names, no_update if chosen or not names else names[0]
+
+    @callback(Input("search-within", "n_clicks"))
+    def search_within(tab: Tab, _: int) -> None:
+        page.dismiss(tab)
+        page.fill(tab, {"within": controller.look("Searching within", tab.address, explore.within)})
+
+    boxes = {"condition": ALL}
+
+    @callback(Output("address", "hash"), Input(boxes, "n_submit"), State(boxes, "value"))
+    def edit(tab: Tab, _: list[int], typed: list[str | None]) -> Any:
+        if not _was_used():
+            return no_update
+        page.dismiss(tab)
+        page.wait(tab, job := controller.edit(tab.address, typed), None)
+        return job.result or no_update
+
 
 def _connect_buttons(callback: Any, page: Page) -> None:
     controller: Any = page.controller
@@ -101,6 +164,8 @@ def _connect_buttons(callback: Any, page: Page) -> None:
             "dismiss": lambda: None,
             "cancel": controller.worker.cancel,
             "save": lambda: controller.save(button["etag"]),
+            "keep": lambda: controller.keep(tab.address, chosen["name"]),
+            "remove": lambda: controller.remove(button["etag"]),
             "train": lambda: controller.train(),
             "preview": lambda: controller.preview(again=True),
             "simulate": lambda: controller.simulate(chosen["compared"]),

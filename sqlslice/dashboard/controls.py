@@ -43,7 +43,7 @@ CONTROLS = {
     "min_support": Control(
         "Support", "The fewest rows, or a share", "a number of rows such as 200, or a share such as 5%"
     ),
-    "min_z": Control("Evidence", "For each condition, in standard errors", "a number of at least 0"),
+    "min_z": Control("Evidence", "The least z of each condition", "a number of at least 0"),
 }
 _OPTION_NAMES = {
     spelling: control.label
@@ -54,7 +54,7 @@ _OPTION_NAMES = {
 
 def shown(name: str, options: Mapping[str, Any]) -> str:
     """The text that `read_controls` turns into this option."""
-    value = options.get(name, getattr(SearchOptions, name))
+    value = options.get(name, "")
     return str(value) if value is not None else UNLIMITED if name == "max_level" else ""
 
 

@@ -2,20 +2,30 @@
 
 import secrets
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from dash import dcc, html, set_props
 
 from sqlslice.dashboard.controller import Controller, LoopController
 from sqlslice.dashboard.snapshot import Snapshot, fingerprint
-from sqlslice.dashboard.views import acquire, find, frame, history, tradeoff, train
+from sqlslice.dashboard.views import acquire, explore, find, findings, frame, tradeoff, train
 from sqlslice.dashboard.worker import Job
 
 # A step that ends within this time is answered at once; a longer one shows its progress.
 PATIENCE_SECONDS = 0.7
 POLL_MILLISECONDS = 400
-LOOP_STEPS = {"train": "Train", "find": "Find", "acquire": "Acquire", "tradeoff": "Trade-off"}
-DATABASE_STEPS = {"find": "Findings", "history": "History"}
+LOOP_STEPS = {
+    "train": "Train",
+    "find": "Find",
+    "acquire": "Acquire",
+    "tradeoff": "Trade-off",
+    "explore": "Explore",
+}
+DATABASE_STEPS = {"find": "Findings", "explore": "Explore", "history": "History"}
+# The parts that read rows. Each shows the result of a tab's latest job for it.
+PANELS = ("slice", "pictures", "days", "breakdown", "within", "worst", "history")
+_REMEMBERED_TABS = 100
 
 
 class Region(NamedTuple):
@@ -32,32 +42,45 @@ class Tab(NamedTuple):
     shown: dict[str, Any]  # for each region, the fingerprint of what it shows
 
 
+class _Jobs(NamedTuple):
+    """A tab's latest job with each title, and for each panel."""
+
+    by_title: dict[str, Job]
+    by_panel: dict[str, Job]
+
+
 def _version(snapshot: Snapshot) -> object:
     return snapshot.version
 
 
-REGIONS = {
-    "summary": Region(None, _version, frame.summary),
+_SUMMARY = {"summary": Region(None, _version, frame.summary)}
+DATABASE_REGIONS = _SUMMARY | {"slices": Region("find", findings.key, findings.view)}
+LOOP_REGIONS = _SUMMARY | {
     "train": Region("train", _version, train.view),
     "slices": Region("find", find.key, find.slices),
     "sizes": Region("find", find.key, find.sizes),
     "acquire": Region("acquire", _version, acquire.view),
     "tradeoff": Region("tradeoff", _version, tradeoff.view),
-    "history": Region("history", _version, history.view),
 }
 
 
 class Page:
     def __init__(self, controller: Controller) -> None:
         self.controller = controller
-        self.steps = LOOP_STEPS if isinstance(controller, LoopController) else DATABASE_STEPS
-        self.regions = {name: each for name, each in REGIONS.items() if each.step in (None, *self.steps)}
-        self.stores = ("status", "failures", "controls", "quotas", *self.regions)
-        # For each tab, the latest job with each title that is running or has failed.
-        self._jobs: dict[str, dict[str, Job]] = {}
+        is_loop = isinstance(controller, LoopController)
+        self.steps, self.regions = (
+            (LOOP_STEPS, LOOP_REGIONS) if is_loop else (DATABASE_STEPS, DATABASE_REGIONS)
+        )
+        self.stores = ("status", "failures", "controls", "quotas", *self.regions, *PANELS)
+        self._jobs_of = lru_cache(_REMEMBERED_TABS)(lambda tab_id: _Jobs({}, {}))
 
     def layout(self) -> html.Div:
-        fixed = {"find": [find.controls(self.controller, self.controller.snapshot)]}
+        snapshot = self.controller.snapshot
+        fixed = {
+            "find": [find.controls(self.controller, snapshot)],
+            "explore": explore.frame(),
+            "history": [html.Div(id="history")],
+        }
         sections = [
             html.Section(
                 [
@@ -69,7 +92,7 @@ class Page:
             )
             for step in self.steps
         ]
-        known = {"controls": fingerprint(self.controller.snapshot.search.id)}
+        known = {"controls": fingerprint(snapshot.search.id)}
         return html.Div(
             [
                 dcc.Location("address"),
@@ -88,13 +111,25 @@ class Page:
     def wait(self, tab: Tab, job: Job | None, seconds: float | None = PATIENCE_SECONDS) -> None:
         """If the job fails, now or later, this tab alone says so."""
         if job is not None:
-            self._jobs.setdefault(tab.id, {})[job.title] = job
+            self._jobs_of(tab.id).by_title[job.title] = job
             job.ended.wait(seconds)
 
+    def fill(self, tab: Tab, jobs: dict[str, Job]) -> None:
+        """Show each job's result in its panel. Slow ones come with a poll: a browser has few connections."""
+        panels = self._jobs_of(tab.id).by_panel
+        for name, job in jobs.items():
+            if name in panels:
+                panels[name].cancelled = True
+            panels[name] = job
+            self.wait(tab, job, 0)
+        next(iter(jobs.values())).ended.wait(PATIENCE_SECONDS)
+        self.show(tab)
+
     def dismiss(self, tab: Tab) -> None:
-        jobs = self._jobs.pop(tab.id, {})
-        if running := {title: job for title, job in list(jobs.items()) if not job.ended.is_set()}:
-            self._jobs[tab.id] = running
+        """Forget the failures that the tab shows."""
+        jobs = self._jobs_of(tab.id).by_title
+        for title in [title for title, job in list(jobs.items()) if job.failure]:
+            jobs.pop(title, None)
 
     def follow(self, tab: Tab, opening: bool = False) -> None:
         """Catch up with what other tabs and programs did. `opening` a step also tries again what failed."""
@@ -107,8 +142,8 @@ class Page:
     def show(self, tab: Tab, only: str | None = None) -> None:
         """Send the status, and the regions of the open step that are out of date."""
         # In this order, so that no page says that it is done while it shows what was before.
-        status, jobs = self.controller.worker.status, list(self._jobs.get(tab.id, {}).values())
-        failures = list(dict.fromkeys(job.failure for job in jobs if job.failure))
+        status, jobs = self.controller.worker.status, self._jobs_of(tab.id)
+        failures = list(dict.fromkeys(job.failure for job in list(jobs.by_title.values()) if job.failure))
         snapshot, step = self.controller.snapshot, self.step(tab)
 
         def is_new(name: str, key: object) -> bool:
@@ -130,6 +165,11 @@ class Page:
         ]
         for name in drawn:
             set_props(name, {"children": self.regions[name].draw(self.controller, snapshot)})
+        for name, job in list(jobs.by_panel.items()):
+            if is_new(name, [job.id, ended := job.ended.is_set()]):
+                set_props(
+                    name, {"children": job.result or [], "className": ""} if ended else {"className": "stale"}
+                )
         if step == "find":
             self._show_quotas(tab, snapshot, redrawn="slices" in drawn)
 

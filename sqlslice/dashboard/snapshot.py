@@ -8,11 +8,18 @@ from typing import Any
 
 import polars as pl
 
+from sqlslice.auditing import Audit
 from sqlslice.database import Database
-from sqlslice.errors import DataError, OptionError
+from sqlslice.display.audit import Section
+from sqlslice.display.summary import audit_sections, question_sections, search_sections, summary
+from sqlslice.errors import DatabaseError, DataError, OptionError
 from sqlslice.loop import Loop
+from sqlslice.report.explorer import Explorer
 from sqlslice.result import Result
 from sqlslice.tailoring import Purchase
+
+# The questions of a page are these two, and each kind of an audit's findings.
+SEARCH, AUDIT = "search", "audit"
 
 
 @dataclass(frozen=True)
@@ -22,10 +29,15 @@ class Search:
     result: Result | None = None
     options: dict[str, Any] = field(default_factory=dict)
     wanted: dict[str, int] | None = None  # None if there is no purchase to make
+    question: str = SEARCH  # any other is answered by `audit`, and has no `result`
+    audit: Audit | None = None
+    summary: dict[str, str] = field(default_factory=dict)
+    sections: list[Section] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     @property
     def id(self) -> str:
-        return fingerprint(self.result and (self.result.run_id, self.result.slices.rows()), self.options)
+        return fingerprint(self.result and self.result.run_id, self.options, self.question, self.summary)
 
     @property
     def cells(self) -> dict[str, str]:
@@ -52,7 +64,9 @@ class LoopState:
 @dataclass(frozen=True)
 class History:
     runs: pl.DataFrame
-    slices: pl.DataFrame
+    latest: Result | None  # None unless it is of the rows that are stored now
+    kept: list[dict[str, str]]
+    rows_version: str  # changes with each load and run
 
 
 @dataclass(frozen=True)
@@ -98,11 +112,26 @@ def read_loop(loop: Loop) -> Snapshot:
     return Snapshot(search, progress, version=fingerprint(etag, next_step, rounds["run_id"].to_list(), cache))
 
 
-def read_database(db: Database) -> Snapshot:
-    runs = db.history()
-    search = Search(db.result() if len(runs) else None, vars(db.dataset().last_search))
-    history = History(runs, db.table("top_slices"))
-    return Snapshot(search, history=history, version=fingerprint(runs.tail(1).rows(), db.dataset().load_id))
+def read_history(db: Database) -> History:
+    runs, kept = db.history(), []
+    with suppress(DatabaseError):  # format version 1 has no such table
+        kept = db.table("kept_slices").sort("name").to_dicts()
+    version = fingerprint(runs.tail(1).rows(), db.dataset().load_id, db.dataset().rows)
+    is_current = len(runs) and runs["load_id"][-1] == db.dataset().load_id
+    return History(runs, db.result() if is_current else None, kept, version)
+
+
+def worded_search(explorer: Explorer, result: Result, options: dict[str, Any]) -> Search:
+    found = search_sections(result, explorer.loss)
+    answers = summary(found, explorer.overall(result), explorer.loss)
+    return Search(result, options, summary=answers, sections=found, notes=result.notes)
+
+
+def worded_audit(explorer: Explorer, audit: Audit, question: str, options: dict[str, Any]) -> Search:
+    """All findings, or those of one kind before any were merged."""
+    found = audit_sections(audit) if question == AUDIT else question_sections(audit, question)
+    answers = summary(found, audit.overall, explorer.loss, audited=question == AUDIT)
+    return Search(None, options, None, question, audit, answers, found, audit.notes)
 
 
 def open_quotas(loop: Loop) -> dict[str, int] | None:

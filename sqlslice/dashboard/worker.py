@@ -3,6 +3,7 @@
 import contextvars
 import logging
 import queue
+import secrets
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -32,6 +33,7 @@ class Job:
     cancelled: bool = False
     result: Any = None
     failure: str | None = None  # a message for the page
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
     ended: threading.Event = field(default_factory=threading.Event)
 
 
@@ -40,7 +42,7 @@ class Worker:
         self.status = Status()
         self._file = file
         self._jobs: queue.Queue[Job | None] = queue.Queue()
-        self._pending: dict[int, Job] = {}
+        self._pending: dict[str, Job] = {}
         # The context says how messages spell options.
         run = contextvars.copy_context().run
         self._thread = threading.Thread(target=run, args=[self._work], name="sqlslice-worker", daemon=True)
@@ -48,7 +50,7 @@ class Worker:
 
     def submit(self, title: str, work: Callable[[], Any], writes: bool = False) -> Job:
         job = Job(title, work, writes)
-        self._pending[id(job)] = job
+        self._pending[job.id] = job
         self._jobs.put(job)
         return job
 
@@ -67,7 +69,7 @@ class Worker:
         while job := self._next():
             self._run(job)
             self.status = Status()
-            self._pending.pop(id(job)).ended.set()
+            self._pending.pop(job.id).ended.set()
 
     def _next(self) -> Job | None:
         try:

@@ -3,9 +3,17 @@
 from functools import cache
 
 import jinja2
+from markupsafe import Markup
 
 from sqlslice.display import audit, slices, text
+from sqlslice.display.direction import runs
 from sqlslice.errors import counted
+
+
+def words(value: object) -> Markup:
+    """Text that holds users' names and values."""
+    parts = (Markup("<bdi>{}</bdi>").format(part) if rtl else part for part, rtl in runs(text.visible(value)))
+    return Markup('<span class="text">{}</span>').format(Markup().join(parts))
 
 
 @cache
@@ -17,7 +25,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = (text.visible, text.count, counted, text.number, text.times, text.share, text.chance)
+    filters = (words, text.visible, text.count, counted, text.number, text.times, text.share, text.chance)
     environment.filters.update({function.__name__: function for function in filters})
     environment.globals.update(
         audit_headline=audit.headline,

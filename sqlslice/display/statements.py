@@ -10,12 +10,18 @@ _ROW = "sqlslice_data"
 
 def select_statement(relation: str, where: str) -> str:
     """A statement that returns a slice's rows. It has only characters that survive a page and a clipboard."""
-    condition = _QUOTED.sub(_printable, where)
+    condition = printable(where)
     alias = f" AS {_ROW}" if f"struct_extract({_ROW}," in condition else ""
     return f"SELECT * FROM {relation}{alias} WHERE {condition};"
 
 
-def _printable(found: re.Match[str]) -> str:
+def printable(sql: str) -> str:
+    sql = _QUOTED.sub(_spelled_out, sql)
+    # A line break before a bracket is only there to end a comment.
+    return sql if "--" in _QUOTED.sub("", sql) else sql.replace("\n)", ")")
+
+
+def _spelled_out(found: re.Match[str]) -> str:
     quoted, quote = found[0], found[0][0]
     if quoted.isprintable():
         return quoted

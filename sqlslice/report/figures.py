@@ -1,16 +1,21 @@
 """Plotly figures of aggregates, for the report, the dashboard and notebooks."""
 
 import html
+import textwrap
 from typing import Any
 
 import polars as pl
 
-from sqlslice.display.text import predicate_lines
+from sqlslice.display.direction import with_marks
+from sqlslice.display.figures import loss_value
+from sqlslice.display.summary import error_title
+from sqlslice.display.text import visible
 from sqlslice.errors import require
+from sqlslice.measures.losses import Loss
 
 INK, MUTED, GRID, ALERT = "#1d2733", "#66717f", "#e6e9ee", "#c8402f"
 SERIES = ("#c8402f", "#2a6fb0", "#d99114", "#2f8f6f", "#8455a8")
-_LABELLED_POINTS = 20
+_LABELLED_POINTS, _LABEL_LENGTH, _HOVER_WIDTH = 20, 22, 45
 # The columns of `pruning_stats` that add up to `enumerated`.
 FATES = {
     "pruned_size": ("Too small", "#c3cad4"),
@@ -95,6 +100,58 @@ def trend_over_runs(runs: pl.DataFrame, top_slices: pl.DataFrame) -> Any:
     return figure.update_xaxes(dtick=1 if len(runs) <= 12 else None, rangemode="normal", showgrid=False)
 
 
+def trend_by_day(days: pl.DataFrame, loss: Loss) -> Any:
+    """From `Database.trend`: the first kept slices and findings, and all rows."""
+    figure = _figure(None, error_title(loss))
+    *slices, whole = days.partition_by("where", "name", maintain_order=True)
+    slices.sort(key=lambda own: own["name"][0] is None)
+    for own, colour in [*zip(slices, SERIES, strict=False), (whole, INK)]:
+        first = own.row(0, named=True)
+        name = first["name"] or (f"Slice {first['rank']}" if first["rank"] else first["description"])
+        figure.add_scatter(
+            name=_label(name),
+            x=[str(day) for day in own["day"]],
+            y=own["error_mean"].to_list(),
+            mode="lines+markers",
+            line={"color": colour, "width": 2, "dash": "dash" if own is whole else "solid"},
+            marker={"size": 4},
+            meta=[_hover(first["description"])],
+            customdata=_figures_of(own, loss),
+            hovertemplate="%{meta[0]}<br>%{x}: %{customdata}<extra></extra>",
+        )
+    return figure.update_yaxes(tickformat=_tick_format(loss)).update_xaxes(type="date", showgrid=False)
+
+
+def error_along(bars: pl.DataFrame, loss: Loss) -> dict[str, Any]:
+    """From `Explorer.profile`: the error in each bin, in red where that lies in the slice."""
+    places, upright = list(range(len(bars))), bars["ordered"].all()
+    bins, errors = "xy" if upright else "yx"
+    trace = {
+        "type": "bar",
+        "orientation": "v" if upright else "h",
+        bins: places,
+        errors: bars["error_mean"].to_list(),
+        "marker": {"color": [ALERT if inside else "#b6bfcb" for inside in bars["inside"]]},
+        "hovertext": [_hover(text) for text in bars["label_0"]],
+        "customdata": _figures_of(bars, loss),
+        "hovertemplate": "%{hovertext}<br>%{customdata}<extra></extra>",
+    }
+    # Plain data, since Plotly's classes take longer to check a figure than it takes to measure.
+    layout = _layout(None, None)
+    layout |= {"height": 220 if upright else 50 + 17 * len(bars), "showlegend": False, "dragmode": False}
+    layout["margin"], layout["font"]["size"] = {"l": 4, "r": 12, "t": 6, "b": 4}, 11
+    layout[f"{bins}axis"] |= {
+        "tickvals": places,
+        "ticktext": list(map(_label, bars["label_0"])),
+        "ticklabeloverflow": "allow",
+        "showgrid": False,
+        "zeroline": False,
+        **({"tickangle": -50} if upright else {"autorange": "reversed"}),
+    }
+    layout[f"{errors}axis"]["tickformat"] = _tick_format(loss)
+    return {"data": [trace], "layout": layout}
+
+
 def pruning_per_level(pruning: pl.DataFrame) -> Any:
     """What became of each level's candidates, from `Result.pruning`."""
     figure = _figure("Share of the level's candidates", None)
@@ -113,7 +170,11 @@ def pruning_per_level(pruning: pl.DataFrame) -> Any:
     return figure.update_xaxes(tickformat=".0%", range=[0, 1]).update_yaxes(autorange="reversed")
 
 
-def _figure(x_title: str, y_title: str | None) -> Any:
+def _figure(x_title: str | None, y_title: str | None) -> Any:
+    return require("plotly.graph_objects", "report").Figure(layout=_layout(x_title, y_title))
+
+
+def _layout(x_title: str | None, y_title: str | None) -> dict[str, Any]:
     axis = {
         "gridcolor": GRID,
         "zerolinecolor": "#c3cad4",
@@ -123,23 +184,40 @@ def _figure(x_title: str, y_title: str | None) -> Any:
         "ticklabelstandoff": 4,
     }
     title = {"standoff": 10, "font": {"size": 13, "color": MUTED}}
-    return require("plotly.graph_objects", "report").Figure(
-        layout={
-            "template": {},
-            "font": {"family": "system-ui, sans-serif", "size": 13, "color": INK},
-            "paper_bgcolor": "white",
-            "plot_bgcolor": "white",
-            "height": 340,
-            "margin": {"l": 10, "r": 20, "t": 30, "b": 10},
-            "showlegend": True,
-            "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
-            "hoverlabel": {"bgcolor": "white", "align": "left", "font": {"color": INK}},
-            "xaxis": axis | {"title": title | {"text": x_title}},
-            "yaxis": axis | {"title": title | {"text": y_title}},
-        }
-    )
+    return {
+        "template": {},
+        "font": {"family": "system-ui, sans-serif", "size": 13, "color": INK},
+        "paper_bgcolor": "white",
+        "plot_bgcolor": "white",
+        "height": 340,
+        "margin": {"l": 10, "r": 20, "t": 30, "b": 10},
+        "showlegend": True,
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        "hoverlabel": {"bgcolor": "white", "align": "left", "font": {"color": INK}},
+        "xaxis": axis | {"title": title | {"text": x_title}},
+        "yaxis": axis | {"title": title | {"text": y_title}},
+    }
 
 
-def _hover(description: str) -> str:
+def _tick_format(loss: Loss) -> str:
+    return ".3~p" if loss_value(loss.name, 1).endswith("%") else ""
+
+
+def _figures_of(rows: pl.DataFrame, loss: Loss) -> list[str]:
+    return [
+        f"{loss_value(loss.name, error)} in {size:,} rows"
+        for error, size in rows["error_mean", "size"].rows()
+    ]
+
+
+def as_label(text: str) -> str:
     """Plotly reads some HTML in its labels."""
-    return "<br>".join(html.escape(line, quote=False) for line in predicate_lines(description))
+    return html.escape(with_marks(visible(text)), quote=False)
+
+
+def _label(text: str) -> str:
+    return as_label(text if len(text) <= _LABEL_LENGTH else f"{text[: _LABEL_LENGTH - 1]}…")
+
+
+def _hover(text: str) -> str:
+    return "<br>".join(map(as_label, textwrap.wrap(visible(text), _HOVER_WIDTH, drop_whitespace=False)))

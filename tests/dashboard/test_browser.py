@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from time import sleep
 from urllib.parse import urlsplit
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -215,6 +216,58 @@ def test_what_is_shown_is_what_is_bought(task, serving, visit, tmp_path):
             assert db.table("purchase_quotas")["wanted"][0] == 50
 
 
+def test_exploring_a_file(serving, visit, tmp_path):
+    rng, size = np.random.default_rng(0), 4000
+    rows = pl.DataFrame({"shop": rng.choice(list("abc"), size), "open": rng.random(size) < 0.5})
+    rows = rows.with_columns(age=rng.integers(18, 80, size), p=rng.normal(50, 5, size))
+    rows = rows.with_columns(y=rows["p"] + rng.normal(0, 1, size) - np.where(rows["shop"] == "b", 3, 0))
+    rows.write_parquet(path := tmp_path / "rows.parquet")
+    own = rows.filter(shop="b").with_columns(error=pl.col("p") - pl.col("y"))
+
+    def choose(name, column):
+        page.locator(f"#{name}").click()
+        page.get_by_role("option", name=column, exact=True).click()
+
+    with serving(path, database=tmp_path / "kept.duckdb", label="y", prediction="p") as url:
+        page = visit(url)
+        expect(page.locator(".answers")).to_contain_text("predictions too high")
+        page.locator("#slices a").first.click()
+        assert cells(page, "worst")[0][0] == number(own["error"].max())
+        choose("by", "open")
+        expect(page.locator("#breakdown-table")).to_contain_text("true")
+        assert {line[0]: line[1:3] for line in cells(page, "breakdown")} == {
+            str(is_open).lower(): [count(len(part)), number(part["error"].mean())]
+            for (is_open,), part in own.group_by("open")
+        }
+        enter(page.locator(".boxes input").last, "aeg > 40")
+        expect(page.get_by_role("alert")).to_contain_text("The condition is 'aeg > 40'")
+        enter(page.locator(".boxes input").last, "age < 30 OR age > 70")
+        own = own.filter(~pl.col("age").is_between(30, 70))
+        expect(page.locator("#figures")).to_contain_text(f"{len(own)} rows")
+        press(page, "Search within")
+        expect(page.locator("#within .notes")).to_be_visible()
+        choose("across", "shop")
+        page.locator("#heat-map tr", has_text="true").locator("a").click()
+        expect(page.locator("#figures")).to_contain_text(f"{own['open'].sum()} rows")
+        page.get_by_placeholder("A name").fill("Open")
+        press(page, "Keep this slice")
+        expect(page.get_by_text("Kept as Open")).to_be_visible()
+    with sqlslice.connect(tmp_path / "kept.duckdb") as db:
+        assert db.measure(where=db.table("kept_slices")["where"])["size"].to_list() == [own["open"].sum()]
+        assert db.history().is_empty()
+
+
+def test_waiting_for_the_file_can_be_cancelled(task, serving, visit):
+    with serving(task) as url:
+        page = visit(url)
+        page.get_by_role("button", name="Train the first model").wait_for()
+        with held_by_another_program(task.database):
+            press(page, "Train the first model")
+            expect(page.get_by_role("status")).to_contain_text("waiting for another program")
+            press(page, "Cancel")
+            expect(page.get_by_role("alert")).to_contain_text("Training was cancelled")
+
+
 def test_a_database_without_a_task(task, serving, visit, tmp_path):
     path, rows = tmp_path / "audit.duckdb", task.test.data.with_columns(task.test.data["y"].abs())
     with sqlslice.connect(path) as db:
@@ -230,11 +283,12 @@ def test_a_database_without_a_task(task, serving, visit, tmp_path):
             page.locator(f"#{name}").fill(typed)
         written = path.stat().st_mtime_ns
         press(page, "Find slices")
-        page.locator("#slices summary").first.click()
-        printed, size = page.locator("code").first.inner_text(), cells(page, "slices")[0][2]
+        page.locator("#slices a").first.click()
+        printed, figures = page.locator("#slice code").inner_text(), page.locator("#figures").inner_text()
+        page.go_back()
         with once_idle(path) as db:
             assert (path.stat().st_mtime_ns, len(db.history())) == (written, 0)
-            assert count(len(db.sql(printed))) == size
+            assert figures.startswith(f"{len(db.sql(printed))} rows")
         press(page, "Save this search")
         expect(page.get_by_text("Save this search")).to_have_count(0)
         with once_idle(path) as db:

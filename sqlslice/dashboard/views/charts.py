@@ -1,13 +1,11 @@
 """The loop's charts, as plain Plotly figures."""
 
-import html
 from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
-from sqlslice.display.direction import with_marks
-from sqlslice.display.text import visible
+from sqlslice.report.figures import as_label
 
 Figure = dict[str, Any]
 
@@ -61,7 +59,7 @@ def draws_by_source(lines: pl.DataFrame, sources: Sequence[str]) -> Figure:
         {
             "type": "bar",
             "orientation": "h",
-            "name": _text(source),
+            "name": as_label(source),
             "x": (own := lines.filter(source=source))["share"].to_list(),
             "y": own["strategy"].to_list(),
             "marker": {"color": color(position)},
@@ -88,14 +86,9 @@ def _line(x: pl.Series, y: pl.Series, name: str, shade: str, dash: str = "solid"
         "name": name,
         "line": {"color": shade, "width": 2, "dash": dash},
         "marker": {"size": 7},
-        "hovertext": _text(about),
+        "hovertext": as_label(about),
         "hovertemplate": f"{name}: %{{y:,.4~r}}{'<br>%{hovertext}' if about else ''}<extra></extra>",
     }
-
-
-def _text(text: str) -> str:
-    """Plotly reads labels as HTML."""
-    return html.escape(with_marks(visible(text)), quote=False)
 
 
 def _axis(title: str) -> Figure:

@@ -1,4 +1,4 @@
-"""Step 2: the search controls and the list of slices."""
+"""Step 2: the search controls, and a loop's list of slices with their quotas."""
 
 from typing import Any
 
@@ -7,14 +7,15 @@ from dash import dcc, html
 
 from sqlslice.dashboard.controller import Controller, LoopController
 from sqlslice.dashboard.controls import CONTROLS, shown
-from sqlslice.dashboard.snapshot import Search, Snapshot
+from sqlslice.dashboard.selection import Selection
+from sqlslice.dashboard.snapshot import SEARCH, Search, Snapshot
 from sqlslice.dashboard.views.parts import (
     Column,
     Row,
-    button,
     card,
     column,
     conditions,
+    confidence,
     empty,
     graph,
     link,
@@ -25,31 +26,42 @@ from sqlslice.dashboard.views.parts import (
     words,
 )
 from sqlslice.display.slices import headline, with_predicates
-from sqlslice.display.text import chance, count, number, times
+from sqlslice.display.statements import select_statement
+from sqlslice.display.summary import without
+from sqlslice.display.text import count, number, times
+from sqlslice.execution.templates import identifier
 from sqlslice.loop.wording import ALL_ROWS, ANY_ROW
+from sqlslice.options import SearchOptions
 from sqlslice.report import figures
 
 
 def controls(controller: Controller, snapshot: Snapshot) -> html.Div:
     """The fields hold text: Dash's number field turns what it cannot read into nothing."""
-    own = controller.loop.task.search if isinstance(controller, LoopController) else {}
     texts = control_texts(snapshot)
     fields = [
         html.Label(
             [
                 html.Strong(control.label),
-                dcc.Input(id=name, value=texts[name], placeholder=shown(name, own) or "1%", debounce=True),
+                dcc.Input(id=name, value=texts[name], placeholder="default", debounce=True),
                 html.Small(control.about),
             ]
         )
         for name, control in CONTROLS.items()
     ]
     search = html.Button("Find slices", id="search", className="button primary")
-    return html.Div([*fields, search], className="card controls")
+    questions = [{"label": title, "value": name} for name, title in controller.questions.items()]
+    question = dcc.RadioItems(questions, texts["question"], id="question", inline=True)
+    return html.Div(
+        [html.Div(question, className="question", hidden=len(questions) < 2), *fields, search],
+        className="card controls",
+    )
 
 
 def control_texts(snapshot: Snapshot) -> dict[str, str]:
-    return {name: shown(name, snapshot.search.options) for name in CONTROLS}
+    """An audit has defaults of its own for each question, so its controls show only what was given."""
+    search = snapshot.search
+    options = (vars(SearchOptions()) if search.question == SEARCH else {}) | search.options
+    return {name: shown(name, options) for name in CONTROLS} | {"question": search.question}
 
 
 def key(snapshot: Snapshot) -> object:
@@ -57,13 +69,13 @@ def key(snapshot: Snapshot) -> object:
     return snapshot.search.id, _awaits_training(snapshot)
 
 
-def slices(controller: Controller, snapshot: Snapshot) -> Any:
+def slices(controller: LoopController, snapshot: Snapshot) -> Any:
     result, wanted = snapshot.search.result, snapshot.search.wanted
     if _awaits_training(snapshot):
         advice = "Slices are found for a model that has seen every training row."
         return empty("Train first", advice, link("Go to Train", "train"))
     if result is None:
-        part = controller.loop.task.search_on if isinstance(controller, LoopController) else "stored"
+        part = controller.loop.task.search_on
         return empty("No search yet", f"Press Find slices to see where the model fails on the {part} rows.")
     if result.slices.is_empty():
         advice = "Change the controls above to search again."
@@ -78,7 +90,7 @@ def slices(controller: Controller, snapshot: Snapshot) -> Any:
         column("Error", "error_mean"),
         Column("Interval", lambda row: f"{number(row['ci_low'])} – {number(row['ci_high'])}"),
         column("Lift", "lift", lambda lift: html.Strong(times(lift))),
-        Column("Confidence", _confidence),
+        Column("Confidence", confidence),
     ]
     if wanted is not None:
         columns.append(Column("Rows wanted", lambda row: _wanted(snapshot.search, row["where"])))
@@ -87,12 +99,6 @@ def slices(controller: Controller, snapshot: Snapshot) -> Any:
         headline(result), about, table("slices", columns, with_predicates(result)), notes(result.notes)
     )
     onward = prompt("Set the rows wanted for each slice; 0 buys none.", link("Go on to Acquire", "acquire"))
-    if result.run_id is None and controller.file.path:
-        save = button("Save this search", "save", snapshot.search.id)
-        return [
-            prompt("This search is not stored. Once saved, updates repeat it and reports show it.", save),
-            listed,
-        ]
     return [listed] if wanted is None else [listed, *_other_quotas(snapshot.search, result.slices), onward]
 
 
@@ -110,27 +116,14 @@ def _awaits_training(snapshot: Snapshot) -> bool:
 
 
 def _details(controller: Controller, row: Row) -> html.Details:
-    predicates = [
-        html.Li(
-            [
-                html.Strong(words(part["description"])),
-                f" — without it: {count(part['size_without'])} rows, lift {times(part['lift_without'])}",
-            ]
-        )
-        for part in row["predicates"]
-    ]
     return html.Details(
         [
             html.Summary(conditions(row["predicates"])),
-            html.Ul(predicates),
-            statement(controller.statement(row["where"])),
+            html.Ul([html.Li(words(without(predicate, row))) for predicate in row["predicates"]]),
+            statement(select_statement(f"{identifier(controller.file.schema)}.data", row["where"])),
+            html.A("Explore", href=Selection().narrowed(row["predicates"]).address),
         ]
     )
-
-
-def _confidence(row: Row) -> html.Span:
-    text, style = ("confirmed", "good") if row["significant"] else ("may be chance", "doubtful")
-    return html.Span(text, className=f"badge {style}", title=f"p-value {chance(row['p_value'])}")
 
 
 def _other_quotas(search: Search, listed: pl.DataFrame) -> list[html.Div]:

@@ -26,6 +26,7 @@ def header(controller: Controller, steps: dict[str, str]) -> html.Header:
     if isinstance(controller, LoopController):
         subject = f"Predicting {controller.loop.task.target} · {controller.loop.loss} loss · {subject}"
     numbered = isinstance(controller, LoopController)
+    # Exploring is no step of the loop; its slices link to it.
     tabs = [
         html.A(
             [html.B(position) if numbered else None, title],
@@ -34,6 +35,7 @@ def header(controller: Controller, steps: dict[str, str]) -> html.Header:
             className="step",
         )
         for position, (step, title) in enumerate(steps.items(), 1)
+        if not (numbered and step == "explore")
     ]
     title = html.Div([html.H1("sqlslice"), html.P(subject, title=subject)], className="brand")
     offline = [html.Div(text, className=f"failure lost {cause}") for cause, text in _LOST.items()]
@@ -53,9 +55,7 @@ def header(controller: Controller, steps: dict[str, str]) -> html.Header:
 def summary(controller: Any, snapshot: Snapshot) -> list[html.Div]:
     figures = {}
     if history := snapshot.history:
-        run = history.runs.row(-1, named=True) if len(history.runs) else {}
-        figures["Searches"], figures["Rows"] = count(len(history.runs)), count(run.get("rows"))
-        figures["Mean error"] = number(run.get("error_mean"))
+        figures["Runs"], figures["Kept slices"] = count(len(history.runs)), count(len(history.kept))
     if progress := snapshot.progress:
         latest = progress.rounds.row(-1, named=True) if len(progress.rounds) else {}
         budget = controller.loop.task.budget

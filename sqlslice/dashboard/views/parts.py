@@ -7,7 +7,7 @@ from dash import dcc, html
 
 from sqlslice.dashboard.controls import with_labels
 from sqlslice.display.direction import runs
-from sqlslice.display.text import number, visible
+from sqlslice.display.text import chance, number, visible
 
 Row = dict[str, Any]
 
@@ -39,7 +39,7 @@ def table(name: str, columns: Sequence[Column], rows: Iterable[Row]) -> html.Div
 
 
 def _plain(title: Any) -> str:
-    return title if isinstance(title, str) else title[0]
+    return title if isinstance(title, str) else title[0] if isinstance(title, list) else ""
 
 
 def card(title: Any, about: str | None, *content: Any) -> html.Div:
@@ -85,7 +85,12 @@ def words(text: str) -> html.Span:
 
 def conditions(predicates: Iterable[Row]) -> html.Span:
     parts = [html.Span(words(each["description"]), className="predicate") for each in predicates]
-    return html.Span([each for part in parts for each in (part, " AND ")][:-1] or "All rows")
+    return html.Span([each for part in parts for each in (part, html.Small(" AND "))][:-1] or "All rows")
+
+
+def confidence(row: Row) -> html.Span:
+    text, style = ("confirmed", "good") if row["significant"] else ("may be chance", "doubtful")
+    return html.Span(text, className=f"badge {style}", title=f"p-value {chance(row['p_value'])}")
 
 
 def statement(sql: str) -> html.Code:
