@@ -188,15 +188,21 @@ def value_counts(keys: Array) -> tuple[Array, Array]:
 
 def bin_numbers(keys: Array, borders: Sequence[Any] | Array) -> Array:
     """How many of the sorted borders each key has reached."""
-    if len(borders) > _COMPARED_BORDERS and np.array_equal(
-        typed := np.array(borders).astype(keys.dtype), borders
-    ):
+    if len(borders) > _COMPARED_BORDERS and (typed := _in_type(borders, keys.dtype)) is not None:
         return _looked_up(keys, typed) if len(keys) > _TABLE_CELLS else typed.searchsorted(keys, "right")
     # A few comparisons in vector registers beat a binary search, and take borders beyond the type.
     numbers = np.zeros(len(keys), np.min_scalar_type(len(borders) + 1))
     for border in borders:
         numbers += (keys >= border).view(np.uint8)
     return numbers
+
+
+def _in_type(borders: Sequence[Any] | Array, kind: np.dtype) -> Array | None:
+    """None unless the type holds every border exactly."""
+    if kind.kind != "f" and not np.iinfo(kind).min <= borders[0] <= borders[-1] <= np.iinfo(kind).max:
+        return None
+    typed = np.array(borders, kind)
+    return typed if typed.tolist() == list(borders) else None
 
 
 def _looked_up(keys: Array, borders: Array) -> Array:

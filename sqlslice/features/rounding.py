@@ -18,9 +18,8 @@ def roundest(column: Column, above: Array, at_most: Array) -> tuple[Array, Array
     """
     keys, ranks = at_most.copy(), np.full(len(at_most), np.inf)
     pending = np.arange(len(keys))
-    for rank, (step, divisor) in enumerate(
-        _steps(column, float(np.abs([above, at_most]).max(initial=1e-300)))
-    ):
+    largest = max(float(np.abs([above, at_most]).max(initial=0)), 1e-300)
+    for rank, (step, divisor) in enumerate(_steps(column, largest)):
         ends = at_most[pending]
         if column.family == "float":
             multiples = np.rint(ends * divisor / step)

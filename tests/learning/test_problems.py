@@ -112,6 +112,19 @@ def test_a_set_is_spelled_the_shorter_way():
     assert "shop = 'noisy'" in descriptions(result)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("rows", [400, 5000])
+@pytest.mark.parametrize("kind", ["i1", "u1", "i8", "u8"])
+def test_whole_numbers_up_to_the_ends_of_their_type_are_counted_exactly(kind, rows):
+    rng, ends = np.random.default_rng(rows), np.iinfo(kind)
+    values = rng.integers(ends.min, ends.max, rows, kind, endpoint=True)
+    inside = (values >= np.sort(values)[rows // 10]) & (values < np.sort(values)[rows * 6 // 10])
+    frame = pl.DataFrame({"x": values, "error": inside * 1.0})
+    result = sqlslice.find(frame, error="error")
+    assert len(result.slices)
+    assert_matches(result, frame)
+
+
 def test_a_column_with_given_borders_has_just_those():
     result = sqlslice.find(failing(trips(), "age >= 75"), error="error", borders={"age": [40, 70]})
     assert descriptions(result) == ["age >= 70"]
