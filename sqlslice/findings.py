@@ -13,7 +13,7 @@ from sqlslice.features.fixed_bins import usable
 from sqlslice.learning.evidence import Evidence, count_fixed, count_learned, weigh
 from sqlslice.learning.groups import group_axes
 from sqlslice.learning.histograms import SliceHistograms
-from sqlslice.learning.learner import Learned, learn
+from sqlslice.learning.learner import Effort, Learned, learn
 from sqlslice.learning.likelihood import clipped_summands
 from sqlslice.learning.space import coarse_axes, spaces_of
 from sqlslice.learning.widening import widened
@@ -28,6 +28,8 @@ from sqlslice.storage.dataset import Dataset
 _RELEARNED_SHARE = 0.3
 # However sure, it is no fault if the errors of one sign outweigh the others by less than this share of all.
 LEAST_IMBALANCE = 0.05
+# A loss that is this much above the baseline's matters even where both are too small to score.
+_LEAST_REGRESSION = 0.1
 
 
 @dataclass
@@ -102,20 +104,17 @@ def _on_learned_predicates(dataset: Dataset, rows: Backend, options: SearchOptio
     return _confirm(dataset, rows, learned, mode, *_search_learned(dataset, rows, learned, mode))
 
 
-def _learn(dataset: Dataset, rows: Backend, options: SearchOptions, grid_level: int | None = None) -> Learned:
+def _learn(dataset: Dataset, rows: Backend, options: SearchOptions, effort: Effort | None = None) -> Learned:
     guide = dataset.loss.guide
     cache = dataset.empty_cache(rows, guide) if guide else dataset.cache
-    predicates, learned = learn(cache, dataset.runner(rows), options, dataset.options.group, grid_level)
+    predicates, learned = learn(cache, dataset.runner(rows), options, dataset.options.group, effort)
     dataset.use_predicates(predicates, learned)
     return learned
 
 
-def find_rules(dataset: Dataset, rows: Backend, options: SearchOptions, grid_level: int) -> Findings:
-    """The confirmed slices that score above 0, as learned: no search narrows them to their worst part.
-
-    Learning starts from every slice of up to `grid_level` predicates on a coarse grid.
-    """
-    learned = _learn(dataset, rows, options, grid_level)
+def find_rules(dataset: Dataset, rows: Backend, options: SearchOptions, effort: Effort) -> Findings:
+    """The confirmed slices that are large enough, as learned: no search cuts them to their worst part."""
+    learned = _learn(dataset, rows, options, effort)
     cache, run, scorer = dataset.cache, dataset.runner(rows), Scorer(options, dataset.cache.table)
     ranked = Ranked(scorer, learned.slices, learned.exact_level, cache.summands.no_sums(1), learned.stats)
     ranked.went_deeper = True
@@ -126,7 +125,7 @@ def find_rules(dataset: Dataset, rows: Backend, options: SearchOptions, grid_lev
         _read_histograms(dataset, rows, ranked, [], learned.groups)
     evidence = _weigh(dataset, ranked, details, count_learned(ranked.listed, cache, scorer))
     scores = scorer.best_score(details.sums)
-    matters = (scores > MIN_SCORE) & (details.sums.error > LEAST_IMBALANCE * details.sums.magnitude)
+    matters = _matters(details, scorer)
     kept = np.flatnonzero(matters & (evidence.p_values <= LEVEL))
     kept = kept[np.argsort(-scores[kept], kind="stable")][: options.k]
     ranked.listed = [ranked.listed[place] for place in kept]
@@ -134,6 +133,14 @@ def find_rules(dataset: Dataset, rows: Backend, options: SearchOptions, grid_lev
     return Findings(
         ranked, add_details(ranked.listed, cache, run), evidence, np.ones(len(cache.predicates), bool)
     )
+
+
+def _matters(details: Details, scorer: Scorer) -> Array:
+    sums, value = details.sums, scorer.summands.value
+    large = scorer.best_score(sums) > MIN_SCORE
+    if (name := "baseline_loss_mean_total") in details.reported.names:
+        large |= value("error", sums.error) > _LEAST_REGRESSION * value(name, details.reported.named(name))
+    return large & (sums.error > LEAST_IMBALANCE * sums.magnitude)
 
 
 def _search_learned(dataset: Dataset, rows: Backend, learned: Learned, mode: Mode) -> tuple[Ranked, Array]:

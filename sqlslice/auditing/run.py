@@ -16,6 +16,7 @@ from sqlslice.compare.figures import ALL_ROWS, usual_figures
 from sqlslice.display.audit import FAULTS, sentence
 from sqlslice.findings import LEAST_IMBALANCE, Findings, bin_frequent_values, find_rules, find_slices
 from sqlslice.learning.evidence import table_design_effect
+from sqlslice.learning.learner import Effort
 from sqlslice.listing import as_result
 from sqlslice.measures.figures import figures_of
 from sqlslice.measures.significance import LEVEL, log_p_value_above_0
@@ -29,8 +30,11 @@ from sqlslice.storage.dataset import Dataset, fit_bins
 from sqlslice.tasks.confusion import main_confusions
 from sqlslice.tasks.setup import Source, set_up
 
-# Unless options say otherwise. A fault matters even if it holds only half a percent of all error.
-_FOR_FAULTS, _FOR_HARD_ROWS = {"alpha": 0.995, "min_gain": 0.02, "k": 5}, {"k": 3}
+# For each sort of question, the search options unless others are given, and the effort. A fault matters even
+# if it holds only half a percent of all error.
+_FOR_FAULTS = {"alpha": 0.995, "min_gain": 0.035, "k": 5}, Effort(grid_level=2, rounds=3)
+_FOR_HIGH_LOSS = {"k": 3}, Effort(grid_level=2, rounds=2)
+_FOR_OTHERS = {"k": 3}, Effort(grid_level=1, rounds=1)
 # Hard rows that are more than this share of the table only say where the easy ones are.
 _MOST_HARD_ROWS = 2 / 3
 # The whole table counts as so many hypotheses, so that all questions together keep to the level.
@@ -75,11 +79,11 @@ def audit_source(source: Source, search: dict[str, Any]) -> Audit:
     results, wholes, notes = {}, {}, [setup.notes[0], *source.notes, *setup.notes[1:]]
     for kind, loss in questions.items():
         asked = dataset.asking(loss, rows)
-        own = SearchOptions(**(_FOR_FAULTS if kind in FAULTS else _FOR_HARD_ROWS) | search)
-        if own.learn:
-            found = find_rules(asked, rows, own, grid_level=2 if kind in (*FAULTS, "high-loss") else 1)
-        else:
-            found = find_slices(asked, rows, own, Mode())
+        defaults, effort = (
+            _FOR_FAULTS if kind in FAULTS else _FOR_HIGH_LOSS if kind == "high-loss" else _FOR_OTHERS
+        )
+        own = SearchOptions(**{**defaults, **search})
+        found = find_rules(asked, rows, own, effort) if own.learn else find_slices(asked, rows, own, Mode())
         results[kind] = replace(as_result(found, asked, [], approximate=False), notes=found.evidence.notes)
         if kind in FAULTS and (p_value := _p_value_of_table(asked, found)) <= LEVEL:
             wholes[kind] = p_value

@@ -18,7 +18,7 @@ from sqlslice.measures.score import Scorer
 from sqlslice.search.cache import SliceCache
 
 _SINGLE_SEEDS = 2
-_MOST_ROUNDS = 4
+MOST_ROUNDS = 4
 # A predicate is broad from this share of the rows, and strong if its excess is this share of all error.
 _BROAD_SHARE, _STRONG_SHARE = 0.1, 0.04
 # A grown rule is kept if this share of its excess error lies outside all better ones. Down to the
@@ -62,10 +62,10 @@ class Covering:
             )
         ]
 
-    def cover(self, grid_seeds: list[Rule], most: int) -> list[Rule]:
+    def cover(self, grid_seeds: list[Rule], most: int, rounds: int) -> list[Rule]:
         growth, kept, seeds = self._growth, list[Rule](), list(grid_seeds)
-        for round in range(_MOST_ROUNDS):
-            progress.report("Learning predicates", round / _MOST_ROUNDS)
+        for round in range(rounds):
+            progress.report("Learning predicates", round / rounds)
             outside = tuple(kept)
             small, broad = self._single_seeds(outside)
             # Broad effects that outlast two rounds are gradual, and more rounds would follow their slopes.

@@ -9,7 +9,7 @@ from sqlslice.backends.requests import Axis
 from sqlslice.features.derived import grouped_column, names_an_identifier
 from sqlslice.features.fixed_bins import fixed_predicates, usable
 from sqlslice.features.predicates import Predicate, Predicates
-from sqlslice.learning.covering import Covering
+from sqlslice.learning.covering import MOST_ROUNDS, Covering
 from sqlslice.learning.grid import Seeds, grid_seeds
 from sqlslice.learning.space import Rule, Space, spaces_of
 from sqlslice.learning.statistics import RegionStatistics
@@ -38,16 +38,22 @@ class Learned:
     stats: list[LevelStats] = field(default_factory=list)  # of the search for seeds, until it is reported
 
 
+class Effort(NamedTuple):
+    """Limits for learning that only needs the main slices, and not the predicates for a search."""
+
+    grid_level: int  # the most predicates of a seed; it may grow to the options' depth
+    rounds: int  # of sequential covering
+
+
 def learn(
     cache: SliceCache,
     run: Run,
     options: SearchOptions,
     group: str | bool | None,
-    grid_level: int | None = None,
+    effort: Effort | None = None,
 ) -> tuple[Predicates, Learned]:
-    """Seeds have at most `grid_level` predicates, and may grow to the options' depth."""
     scorer, spaces = Scorer(options, cache.table), spaces_of(cache.features)
-    found = _learn_rules(cache, run, scorer, spaces, group, grid_level)
+    found = _learn_rules(cache, run, scorer, spaces, group, effort)
     # The worst of many groups that all differ are the tail of their scatter, and would hide what they share.
     if groups_used := found.groups_used:
         outliers = [
@@ -57,7 +63,7 @@ def learn(
             and sum(high - low + 1 for each in own for low, high in each.runs) <= _MOST_OUTLYING_GROUPS
         ]
         rest = {own: space for own, space in spaces.items() if own not in groups_used}
-        again = _learn_rules(cache, run, scorer, rest, group, grid_level, found.suspects)
+        again = _learn_rules(cache, run, scorer, rest, group, effort, found.suspects)
         found = again._replace(rules=again.rules + outliers)
     rules, others, severe, seeds, suspects, _ = found
     predicates = _in_order({each for rule in (*rules, *others, *severe) for each in rule}, cache)
@@ -85,7 +91,7 @@ def _learn_rules(
     scorer: Scorer,
     spaces: dict[int, Space],
     group: str | bool | None,
-    grid_level: int | None,
+    effort: Effort | None,
     suspects: list[Axis] | None = None,
 ) -> _Rules:
     options = scorer.options
@@ -94,11 +100,12 @@ def _learn_rules(
     covering = Covering(cache, RegionStatistics(run, scorer, spaces, options.least_rows(scorer.rows)), scorer)
     suspects = suspects or covering.suspected_groups(group)
     wider = replace(options, k=max(options.k, _LEAST_SLICES))
-    if grid_level:
-        wider = replace(wider, max_level=min(grid_level, options.depth or grid_level))
+    if effort:
+        wider = replace(options, max_level=min(effort.grid_level, options.depth or effort.grid_level))
     seeds = grid_seeds(cache, run, wider, spaces, covering.promising_features())
-    rules = covering.cover(seeds.rules[:_LEAST_SLICES], wider.k)
-    rules, others = covering.backfit(rules, covering.not_explained(seeds.rules[:_LEAST_SLICES], rules))
+    rules = covering.cover(seeds.rules[:_LEAST_SLICES], wider.k, effort.rounds if effort else MOST_ROUNDS)
+    unexplained = [] if effort else covering.not_explained(seeds.rules[:_LEAST_SLICES], rules)
+    rules, others = covering.backfit(rules, unexplained)
     rhos = covering.group_correlations(rules, suspects, bool(group))
     names = {grouped_column(cache.features[own]) for own in rhos}
     groups_used = {

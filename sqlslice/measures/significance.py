@@ -44,6 +44,11 @@ def null_spread(sums: Sums, scorer: Scorer, reported: Sums | None) -> tuple[Arra
         share = np.maximum(sums.mass_square, 1) / max(table.mass_square[0], 1)
         return share * scorer.squared_deviations(table), np.maximum(typical, table_typical)
     positive = np.maximum(sums.magnitude / 2 + sums.error / 2, 1)
+    if reported is not None and "loss_mean_total" in reported.names:
+        # Where the losses are small, so are the differences between two models.
+        own_loss = reported.named("loss_mean_total") / np.maximum(sums.mass, 1)
+        ratio = np.abs(own_loss) * scorer.mass / max(scorer.table.total("loss_mean_total"), 1)
+        table_typical = table_typical * np.minimum(ratio, 1)
     variance = np.maximum(squares, 2 * positive * table_typical)
     if reported is None:
         return variance, np.zeros(len(sums))
