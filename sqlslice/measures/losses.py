@@ -111,7 +111,12 @@ class Loss:
         """
         error, task = self.error, self.task
         if self.baseline:
-            mass = f"(abs({self.sql}) + abs({self.baseline}))"
+            own, other = self.sql, self.baseline
+            if (
+                self.name == "squared" and task and task.label_kind == "number"
+            ):  # or small values would not count
+                own, other = f"sqrt({own})", f"sqrt({other})"
+            error, mass = f"({own} - {other})", f"(abs({own}) + abs({other}))"
         elif self.signed and task:
             mass = f"abs({error})"
             if task.label_kind == "number":  # so that exact predictions count too
