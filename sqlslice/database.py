@@ -1,7 +1,7 @@
 """A database that holds rows, the state of their search, and its history."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property, partial
 from typing import Any, Self
@@ -18,7 +18,7 @@ from sqlslice.compare.changes import Changes, find_changes
 from sqlslice.compare.other_data import ErrorOptions, stored_source
 from sqlslice.errors import DatabaseError, OptionError, option, option_name, suggest
 from sqlslice.execution.connection import MEMORY, WAIT_SECONDS, Location, open_session
-from sqlslice.execution.session import StatementError, unique_name
+from sqlslice.execution.session import BEYOND_POLARS, StatementError, unique_name
 from sqlslice.execution.templates import identifier
 from sqlslice.execution.transactions import Transactions
 from sqlslice.measuring import Texts, measure_source, rows_with_errors
@@ -305,11 +305,14 @@ class Database:
                 "execution/select", relation=f"{self.session.schema}.{identifier(name)}"
             )
 
-    def sql(self, query: str) -> pl.DataFrame:
-        """Run any SQL in the database. A statement without a result gives an empty frame."""
+    def sql(self, query: str, as_text: Callable[[str], object] = BEYOND_POLARS.search) -> pl.DataFrame:
+        """Run any SQL in the database. Columns of the SQL types that `as_text` picks arrive as text.
+
+        A statement without a result gives an empty frame.
+        """
         try:
             with self._lock, self._transactions.script(query):
-                return self.session.frame("execution/verbatim", query=query)
+                return self.session.frame("execution/verbatim", as_text, query=query)
         except StatementError as error:
             raise DatabaseError(f"The query failed: {error.reason}") from error
 

@@ -16,9 +16,19 @@ SELECT {{ sign }} AS sqlslice_sign, {{ columns | join(", ") }}{% for name in sco
 {% if upsert %}
 -- An upserted row takes its new errors at once, so that repeating a change finds nothing to do.
 WITH sqlslice_upserted AS (
-    SELECT {% for name in columns %}{{ "CASE WHEN e.sqlslice_given THEN e.{0} ELSE u.{0} END AS {0}".format(name) if name in scores else "u." ~ name }}{{ ", " if not loop.last }}{% endfor %}
-
+    SELECT
+{% for name in columns %}
+{% set value = ("kept." if name in retained else "u.") ~ name %}
+        {{ "CASE WHEN e.sqlslice_given THEN e.{} ELSE {} END".format(name, value) if name in scores else value }} AS {{ name }}{{ "," if not loop.last }}
+{% endfor %}
     FROM {{ upsert }} AS u
+{% if retained %}
+{% set deleted = [delete, matching] | select | list %}
+    LEFT JOIN (
+        SELECT {{ (key + retained) | join(", ") }} FROM {{ stored }} AS s
+        {{ "ANTI JOIN {} AS l {}".format(union(deleted, key), on_key) if deleted else "" }}
+    ) AS kept {{ on_key }}
+{% endif %}
 {% if errors %}
     LEFT JOIN (SELECT *, true AS sqlslice_given FROM {{ errors }}) AS e {{ on_key }}
 {% endif %}

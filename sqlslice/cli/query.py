@@ -4,8 +4,8 @@ import re
 
 import polars as pl
 
+from sqlslice.database import Database
 from sqlslice.errors import DatabaseError
-from sqlslice.execution.session import Session, StatementError
 
 # Of the other types, polars cannot hold some and cannot print others.
 _PRINTABLE = re.compile(
@@ -13,11 +13,11 @@ _PRINTABLE = re.compile(
 )
 
 
-def printable_rows(session: Session, query: str) -> pl.DataFrame:
+def printable_rows(database: Database, query: str) -> pl.DataFrame:
     """Numbers, booleans, text and lists of them stay as they are. DuckDB turns all else into text."""
     try:
-        return session.frame("execution/verbatim", lambda kind: not _PRINTABLE.fullmatch(kind), query=query)
-    except StatementError as error:
-        if "read-only mode" in error.reason:
+        return database.sql(query, as_text=lambda kind: not _PRINTABLE.fullmatch(kind))
+    except DatabaseError as error:
+        if "read-only mode" in str(error):
             raise DatabaseError("The query would change the database. To allow that, add --write.") from error
-        raise DatabaseError(f"The query failed: {error.reason}") from error
+        raise

@@ -94,6 +94,6 @@ def sql(db: str, query: str, write: bool, format: Format, connection: Connection
     from sqlslice.cli.query import printable_rows
 
     with opened(db, connection, write) as database:
-        rows = printable_rows(database.session, query)
+        rows = printable_rows(database, query)
     if rows.width or format is Format.json:
         output.frame(rows, format, "rows")

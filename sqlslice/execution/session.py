@@ -19,7 +19,7 @@ from sqlslice.execution.templates import render
 
 log = logging.getLogger("sqlslice.sql")
 _serial = itertools.count()
-_BEYOND_POLARS = re.compile(r"INTERVAL|UNION\(|BIGNUM|VARIANT")
+BEYOND_POLARS = re.compile(r"INTERVAL|UNION\(|BIGNUM|VARIANT")
 
 Tables = Mapping[str, pa.Table]
 
@@ -122,7 +122,7 @@ class Session:
             return list(self.connection.execute(sql).fetchnumpy().values())
 
     def frame(
-        self, step: str, as_text: Callable[[str], object] = _BEYOND_POLARS.search, /, **values: object
+        self, step: str, as_text: Callable[[str], object] = BEYOND_POLARS.search, /, **values: object
     ) -> pl.DataFrame:
         """The result in polars, with columns of the SQL types that `as_text` picks as text."""
         with self._statement(step, None, values) as sql:

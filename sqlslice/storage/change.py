@@ -25,6 +25,7 @@ class Change:
 
     parts: dict[str, Extract] = field(default_factory=dict)
     scores: list[str] = field(default_factory=list)  # the columns that "errors" overwrites
+    retained: list[str] = field(default_factory=list)  # the labels that "upsert" lacks, and leaves as stored
     delete_where: str | None = None
     ids_where: str | None = None  # the same condition, if it reads only the id
     expires: bool = False  # whether rows that have left the window go too
@@ -84,6 +85,8 @@ def _columns_to_take(part: str, extract: Extract, dataset: Dataset, change: Chan
         )
     if part != "errors":
         _require(_needed_columns(dataset), extract, "which inserted rows need, as the loaded ones have it")
+        if part == "upsert":
+            change.retained = [name for name in _awaited_columns(dataset) if name not in extract.types]
         return list(dataset.types)
     change.scores = [name for name in dataset.options.roles if name not in key and name in extract.types]
     # Labels may come alone, but a model's outputs belong together.
@@ -108,8 +111,12 @@ def _needed_columns(dataset: Dataset) -> list[str]:
     read = (
         dataset.types if options.filter else [*options.roles, *options.texts("time"), *dataset.feature_types]
     )
-    awaited = set(options.sources("label")) - set(options.model_outputs) if options.time else ()
-    return [name for name in dict.fromkeys(read) if name not in awaited]
+    return [name for name in dict.fromkeys(read) if name not in _awaited_columns(dataset)]
+
+
+def _awaited_columns(dataset: Dataset) -> list[str]:
+    options = dataset.options
+    return [name for name in options.sources("label") if options.time and name not in options.model_outputs]
 
 
 def _ids_as_data(ids: Any, key: list[str]) -> object:

@@ -1,7 +1,7 @@
 """Checks a change and turns it into one relation of signed rows, before anything is written."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 from sqlslice.backends.backend import Backend
 from sqlslice.errors import counted
@@ -45,6 +45,10 @@ class SignedRows:
 def sign_rows(engine: Engine, change: Change, dataset: Dataset) -> SignedRows:
     """Deletes come first, then inserts and upserts, then new errors."""
     types, key, rows = dataset.types, key_of(dataset.options), dataset.rows
+
+    def quoted(names: Iterable[str]) -> list[str]:
+        return list(map(engine.column, names))
+
     parts = {name: engine.stage(extract) for name, extract in change.parts.items()}
     if change.delete_where:
         parts["matching"] = engine.keep(engine.where(engine.stored, types, change.delete_where))
@@ -52,12 +56,15 @@ def sign_rows(engine: Engine, change: Change, dataset: Dataset) -> SignedRows:
     window = find_window(engine, dataset, parts, change.delete_where) if change.expires else None
     if window:
         parts = without_expired(engine, dataset, parts, change.delete_where, window)
-    scores = [engine.column(name) for name in change.scores]
+    scores = quoted(change.scores)
 
     def signed(names: list[str], counts: ChangeCounts | None = None, keep: bool = True) -> SignedRows:
-        terms: dict[str, Any] = dict.fromkeys(_PARTS) | parts
-        columns, maps = list(map(engine.column, names)), [name for name in names if "MAP(" in types[name]]
-        terms |= {"key": list(map(engine.column, key)), "maps": list(map(engine.column, maps))}
+        columns, maps = quoted(names), quoted(name for name in names if "MAP(" in types[name])
+        terms = (
+            dict.fromkeys(_PARTS)
+            | parts
+            | {"key": quoted(key), "maps": maps, "retained": quoted(change.retained)}
+        )
         relation = engine.subquery(
             "changes/signed_rows", stored=engine.stored, columns=columns, scores=scores, **terms
         )

@@ -149,6 +149,7 @@ def test_commands_that_read_leave_the_file_as_it_is(run, stored):
     assert "--write" in run("sql a.duckdb", ["CREATE TABLE mine AS SELECT 1 AS one"]).err
     assert Path("a.duckdb").read_bytes() == before
     assert run("sql a.duckdb --write", ["CREATE TABLE mine AS SELECT 1 AS one"]).status == 0
+    assert run("sql a.duckdb --write", ["DELETE FROM mine; SELECT error('no')"]).status == 2
     assert run("sql a.duckdb --format json", ["FROM mine"]).json == [{"one": 1}]
 
 

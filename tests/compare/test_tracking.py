@@ -220,3 +220,12 @@ def test_figures_follow_the_measure(options, error, mass):
             assert [row[f"{name}_{side}"] for name in ("error_mean", "lift", "score")] == pytest.approx(
                 [mean, 1 + (mean - reference) / scale, score]
             )
+
+
+def test_findings_carry_over_while_a_window_moves():
+    with sqlslice.connect() as db:
+        db.load(days(7), error="error", id="id", time="day", window="7 days")
+        assert db.find().slices["significant"].to_list() == [True, True]
+        for number in range(7, 15):
+            db.update(upsert=day(number))
+            assert db.diff()["change"].to_list() == ["same", "same"]

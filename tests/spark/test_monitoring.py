@@ -112,3 +112,24 @@ def test_the_job_runs_on_the_command_line(tmp_path, monkeypatch):
 def test_bad_options_are_refused(options, message):
     with pytest.raises(sqlslice.OptionError, match=message):
         sqlslice.find(days(0), **LOAD | options)
+
+
+def test_findings_kept_slices_and_changes(engine):
+    def week(number, bad_from):
+        rows = pl.DataFrame({"id": range(1400 * number, 1400 * number + 1400)})
+        return rows.with_columns(
+            day=pl.lit(FIRST) + pl.duration(days=pl.col("id") // 200),
+            x=pl.col("id") % 100,
+            error=1 + 2.0 * (pl.col("id") % 100 >= bad_from),
+        )
+
+    with sqlslice.connect() as db:
+        db.load(engine(week(0, 80)), error="error", id="id", time="day", features=["x"])
+        db.find()
+        db.keep("low", "X < 75")
+        db.update(insert=engine(week(1, 70)[:200]))
+        assert db.diff().filter(name="low").select("size_before", "size_after").row(0) == (1050, 1200)
+        db.update(upsert=engine(week(1, 70)), errors=week(0, 75).select("id", "error"))
+        assert db.diff().select("change", "first_day").row(0) == ("same", FIRST + dt.timedelta(6))
+        assert db.trend().filter(name="low")["error_mean"].to_list() == pytest.approx([1] * 7 + [17 / 15] * 7)
+        assert db.changes().slices.select("size_after", "cause", "significant").rows() == [(70, "rate", True)]
