@@ -58,7 +58,7 @@ def changes(
 @click.command(cls=Command)
 @database_argument
 @click.argument("name", help="What you call the slice.")
-@click.argument("where", required=False, help='A SQL condition, such as "store = 17".')
+@click.option("--where", metavar="SQL", help='A SQL condition, such as "store = 17".')
 @click.option("--remove", is_flag=True, help="Stop tracking the slice, and drop its figures.")
 @spark_option
 def keep(

@@ -1,7 +1,7 @@
 """The slices that the user names and keeps, in the table `kept_slices`."""
 
 from sqlslice.backends.backend import Backend
-from sqlslice.errors import OptionError, option_name, suggest
+from sqlslice.errors import OptionError, option, option_name, suggest
 from sqlslice.execution.session import Session
 from sqlslice.storage.conditions import quoted_condition
 from sqlslice.storage.dataset import Dataset
@@ -13,6 +13,8 @@ def keep_slice(session: Session, dataset: Dataset, rows: Backend, name: str, whe
     """Under a new condition, a name loses its earlier figures."""
     if not isinstance(name, str) or not name.strip():
         raise OptionError(f"The slice's name is {name!r}; expected a text, such as 'night flights'.")
+    if where is None:
+        raise OptionError(f"To keep {name!r}, give its SQL condition, as in {option('where', 'store = 17')}.")
     condition = quoted_condition(session, "where", where, dataset.types)
     if _kept(session).get(name) != condition:
         session.run("tracking/keep", name=name, description=where, condition=condition)
