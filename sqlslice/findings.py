@@ -24,8 +24,9 @@ from sqlslice.search.levels import Mode
 from sqlslice.search.run import Details, Ranked, add_details, search
 from sqlslice.storage.dataset import Dataset
 
-# Predicates are learned again at the latest when this share of the rows has changed.
-_RELEARNED_SHARE = 0.3
+# Predicates are learned again at the latest when the table has grown or shrunk by the first share, or when
+# the rows added and removed make up the second. Learning on like rows only trades a list for an equal one.
+_RELEARNED_GROWTH, _RELEARNED_TURNOVER = 0.3, 1.0
 # However sure, it is no fault if the errors of one sign outweigh the others by less than this share of all.
 LEAST_IMBALANCE = 0.05
 # A loss that is this much above the baseline's matters even where both are too small to score.
@@ -92,7 +93,7 @@ def _on_fixed_bins(dataset: Dataset, rows: Backend, options: SearchOptions, mode
 def _on_learned_predicates(dataset: Dataset, rows: Backend, options: SearchOptions, mode: Mode) -> Findings:
     """The predicates stay until histograms show that errors have moved, or another slice makes the list."""
     learned, histograms = dataset.learned, dataset.histograms
-    current = learned and learned.options == options and learned.changed <= _RELEARNED_SHARE * learned.rows
+    current = learned and learned.options == options and not _is_dated(learned, dataset.rows)
     if learned and current and histograms and not histograms.have_moved(Scorer(options, dataset.cache.table)):
         ranked, combined = _search_learned(dataset, rows, learned, mode)
         if set(ranked.listed) <= set(histograms.slices):
@@ -102,6 +103,11 @@ def _on_learned_predicates(dataset: Dataset, rows: Backend, options: SearchOptio
     bin_frequent_values(dataset, rows, options)
     learned = _learn(dataset, rows, options)
     return _confirm(dataset, rows, learned, mode, *_search_learned(dataset, rows, learned, mode))
+
+
+def _is_dated(learned: Learned, rows: int) -> bool:
+    growth, turnover = abs(rows - learned.rows), learned.changed
+    return growth > _RELEARNED_GROWTH * learned.rows or turnover > _RELEARNED_TURNOVER * learned.rows
 
 
 def _learn(dataset: Dataset, rows: Backend, options: SearchOptions, effort: Effort | None = None) -> Learned:

@@ -74,10 +74,11 @@ class Cells:
         sums = np.array([moments[own].sum(axis=0) for own in self.inside]).reshape(-1, len(MOMENTS))
         return pl.DataFrame(sums, list(MOMENTS), orient="row").cast(pl.Schema(MOMENT_TYPES))
 
-    def similarities(self) -> Array:
-        """For each two conditions, the rows that meet both, as a share of those that meet either."""
-        shared = (self.inside * self.frame["size"].to_numpy().astype(float)) @ self.inside.T
-        return shared / np.maximum(shared.diagonal()[:, None] + shared.diagonal() - shared, 1)
+    def overlaps(self, amount: pl.Expr) -> Array:
+        """For each two conditions, an amount in the rows that meet both, as a share of that in either."""
+        shared = (self.inside * self.frame.select(amount.cast(float)).to_series().to_numpy()) @ self.inside.T
+        either = shared.diagonal()[:, None] + shared.diagonal() - shared
+        return np.divide(shared, either, out=np.zeros_like(shared), where=either > 0)
 
 
 def read_cells(

@@ -32,6 +32,8 @@ def risen(sample: Sample, candidates: Sequence[Candidate], whole: Candidate) -> 
     The clearest goes first, and the others must show a rise in the rows that it leaves. All rows come last.
     """
     found, free = [], np.ones_like(whole.inside)
+    overall = sample.rise(free)
+    variance = max(overall.variance, 1e-100) / max(overall.weight, 1e-100)
 
     def log_p_value(candidate: Candidate, grouped: bool = False) -> float:
         chosen = candidate.inside & free
@@ -42,8 +44,14 @@ def risen(sample: Sample, candidates: Sequence[Candidate], whole: Candidate) -> 
             own = own.beyond(rest)
         return own.log_p_value(grouped) + candidate.log_hypotheses
 
+    def misfit(candidate: Candidate) -> float:
+        # With one variance for all, so that steady rows around a change do not come for free.
+        own = sample.rise(candidate.inside & free)
+        return candidate.log_hypotheses - own.excess * own.amount / variance / 2
+
     for waiting, level in ((list(candidates), 1), ([whole], LEVEL)):
-        while waiting and log_p_value(best := min(waiting, key=log_p_value)) < math.log(level):
+        while passing := [each for each in waiting if log_p_value(each) < math.log(level)]:
+            best = min(passing, key=misfit)
             best.p_value = math.exp(min(log_p_value(best, grouped=True), 0))
             found.append(best)
             waiting, free = [each for each in waiting if each is not best], free & ~best.inside

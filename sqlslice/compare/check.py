@@ -116,7 +116,7 @@ def _new_slices(other: OtherData, stored: Dataset, known: list[str], limit: floa
     found = found.filter("significant", pl.col("lift") > limit * (1 + _TOLERANCE))
     if found.is_empty() or not known:
         return found
-    similarities = read_cells(rows, dataset.measure, [*found["where"], *known]).similarities()
+    similarities = read_cells(rows, dataset.measure, [*found["where"], *known]).overlaps(pl.col("size"))
     return found.filter(similarities[: len(found), len(found) :].max(axis=1) < _SAME_SHARE)
 
 

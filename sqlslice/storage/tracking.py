@@ -9,10 +9,12 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from sqlslice.arrays import Array
 from sqlslice.backends.backend import Backend
-from sqlslice.backends.moments import MOMENT_TYPES, MOMENTS, read_cells
+from sqlslice.backends.moments import MOMENT_TYPES, MOMENTS, Cells, read_cells
 from sqlslice.errors import option
 from sqlslice.execution.session import Session
 from sqlslice.execution.templates import identifier
@@ -23,9 +25,12 @@ from sqlslice.storage.dataset import Dataset
 from sqlslice.storage.refresh import Delta
 
 ALL_ROWS = 0  # the `finding_id` of the whole table. Its `first_run` is the first since the data was loaded.
-# Two slices are one finding if this share of the rows in either lie in both. A plain list is full of
-# slices that overlap, so there it takes more.
+# Two slices are one finding if this share of the rows in either lie in both. A plain list is full of slices
+# that overlap, so there it takes more.
 _SAME_ROWS, _SAME_ROWS_IF_PLAIN = 0.5, 0.8
+# A slice and its worst part often score alike, and take turns in a list. So shared excess error counts as
+# shared rows, up to this many times their share.
+_EXCESS_FACTOR = 2
 # A finding that has left the list can return within so many runs. So many of them are looked for.
 _REMEMBERED_RUNS, _REMEMBERED_FINDINGS = 30, 10
 # Further down the list, a slice continues a finding only if its condition is the same.
@@ -135,7 +140,7 @@ class Tracker:
             cells = read_cells(rows, dataset.measure, conditions, largest=largest)
             moments = dict(zip(conditions, cells.totals().to_dicts(), strict=True))
             similarity = dict(
-                zip(itertools.product(conditions, repeat=2), cells.similarities().flat, strict=True)
+                zip(itertools.product(conditions, repeat=2), _similarities(cells).flat, strict=True)
             )
             day = max(cells.frame["day"].drop_nulls(), default=day) if largest else day
         for row in slices:
@@ -148,6 +153,16 @@ class Tracker:
         self._session.run(
             "storage/record", {"new_rows": rows.to_arrow()}, table="tracked_slices", run_id=run_id
         )
+
+
+def _similarities(cells: Cells) -> Array:
+    reference = (pl.sum("error_sum") / pl.sum("mass")).clip(0)
+    rows, excess = (
+        cells.overlaps(pl.col("size")),
+        cells.overlaps(pl.col("error_sum") - reference * pl.col("mass")),
+    )
+    # Among pairs that pass, the rows decide.
+    return np.maximum(rows, np.minimum(excess, _EXCESS_FACTOR * rows).clip(max=_SAME_ROWS))
 
 
 def _match_conditions(slices: Sequence[Row], findings: Sequence[Row]) -> tuple[list[Row], list[Row]]:

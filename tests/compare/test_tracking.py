@@ -180,7 +180,9 @@ def test_the_commands(tmp_path, capsys):
         db.load(days(3), error="error", id="id", time="day")
         assert db.find(k=2)
         db.find(k=1)
-    assert main(["keep", path, "mine", "--where", "x < 9"]) == main(["diff", path]) == main(["trend", path]) == 0
+    assert (
+        main(["keep", path, "mine", "--where", "x < 9"]) == main(["diff", path]) == main(["trend", path]) == 0
+    )
     out, err = capsys.readouterr()
     assert "1 no longer listed" in out and "mine: x < 9" in out and "2024-05-03" in out
     assert "--k from 2 to 1" in err

@@ -130,6 +130,10 @@ def test_findings_kept_slices_and_changes(engine):
         db.update(insert=engine(week(1, 70)[:200]))
         assert db.diff().filter(name="low").select("size_before", "size_after").row(0) == (1050, 1200)
         db.update(upsert=engine(week(1, 70)), errors=week(0, 75).select("id", "error"))
-        assert db.diff().select("change", "first_day").row(0) == ("same", FIRST + dt.timedelta(6))
+        assert db.diff().select("rank_before", "rank_after", "first_day").row(0) == (
+            1,
+            1,
+            FIRST + dt.timedelta(6),
+        )
         assert db.trend().filter(name="low")["error_mean"].to_list() == pytest.approx([1] * 7 + [17 / 15] * 7)
         assert db.changes().slices.select("size_after", "cause", "significant").rows() == [(70, "rate", True)]

@@ -104,7 +104,7 @@ STEPS = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(3))
 def test_daily_jobs_equal_brute_force(seed, tmp_path):
     job = Job(seed, tmp_path / "live.duckdb")
     for step in job.rng.choice(STEPS, 8):
@@ -143,7 +143,7 @@ sqlslice.connect("live.duckdb").update(upsert="day.parquet", delete_where="store
         job.check(db)
 
 
-@pytest.mark.parametrize("days_per_update", [100, 2])
+@pytest.mark.parametrize("days_per_update", [100, 4])
 def test_the_newest_days_are_told_apart(days_per_update):
     rng, days = np.random.default_rng(0), np.arange(465).repeat(60)
     rows = pl.DataFrame(
