@@ -45,7 +45,9 @@ def test_links_lead_to_files(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("module", ["sqlslice.searching", "sqlslice.estimator"])
+@pytest.mark.parametrize(
+    "module", ["sqlslice.searching", "sqlslice.auditing.run", "sqlslice.measuring", "sqlslice.estimator"]
+)
 def test_docstring_examples_run(module):
     failed, attempted = doctest.testmod(importlib.import_module(module))
     assert attempted and not failed

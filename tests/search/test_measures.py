@@ -82,6 +82,21 @@ def test_each_measure_equals_brute_force_through_updates(loss, given, search):
         assert_means(result, rows, loss, **given)
 
 
+@pytest.mark.parametrize("loss", ["relative", "over-prediction"])
+def test_check_measures_as_the_search_does(loss):
+    frame, given = predictions(5, 600, classes=False), {"weight": "w", "baseline": "old"}
+    with sqlslice.connect() as db:
+        db.load(frame, label="y", prediction="p", loss=loss, features=FEATURES, **given)
+        result = db.find()
+        checked = db.check(frame, max_lift=9)
+        assert (
+            db.check(frame.rename({"p": "q"}), prediction="q").slices["lift"].equals(checked.slices["lift"])
+        )
+    assert len(result.slices) and checked.passed and checked.error_mean == pytest.approx(result.error_mean)
+    for name in ("size", "error_mean", "lift"):
+        assert checked.slices[name].to_list() == pytest.approx(result.slices[name].to_list())
+
+
 def test_whole_weights_score_as_repeated_rows():
     frame = predictions(2, 500, classes=False)
     options = {"label": "y", "prediction": "p", "features": FEATURES, "learn": False, "distinct": False}

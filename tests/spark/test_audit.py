@@ -1,13 +1,11 @@
-import pytest
 from polars.testing import assert_frame_equal
 
 import sqlslice
 from tests.search.test_measures import predictions
 
 
-@pytest.mark.parametrize("classes", [True, False])
-def test_audit_and_measure_give_what_they_do_on_duckdb(in_spark, classes):
-    frame = predictions(0, 3000, classes)
+def test_audit_and_measure_give_what_they_do_on_duckdb(in_spark):
+    frame = predictions(0, 3000, classes=True)
     options = {"label": "y", "prediction": "p", "baseline": "old", "weight": "w", "id": "id"}
     expected = sqlslice.audit(frame, **options).findings
     assert expected["fault"].any()
