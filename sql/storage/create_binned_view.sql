@@ -11,7 +11,8 @@ SELECT
          -- a binary search for the number of points that the value has reached
          ELSE 1 + list_reduce(
              [{% for bit in range(feature.bins.bit_length() - 1, -1, -1) %}{{ 2 ** bit }}, {% endfor %}0],
-             lambda sqlslice_at, sqlslice_step: sqlslice_at + if({{ points }}[sqlslice_at + sqlslice_step] <= {{ value }}, sqlslice_step, 0),
+             lambda sqlslice_at, sqlslice_step: sqlslice_at
+                 + CASE WHEN {{ points }}[sqlslice_at + sqlslice_step] <= {{ value }} THEN sqlslice_step ELSE 0 END,
              0
          )
     {% else %}

@@ -25,6 +25,7 @@ from sqlslice.profiling.fit import least_category_rows
 Rule = tuple[Predicate, ...]
 
 OR_MISSING = 3.0
+_FEW_NUMBERS = 5
 # A feature with more bins than this is first read in runs of eight.
 _COARSE_BINS, _COARSE_SHIFT = 256, 3
 
@@ -70,6 +71,13 @@ class Space:
                 (np.arange(len(counts)) + run - 1) // run, counts / counts.sum(), axis.bins
             )
         return self._shares[axis]
+
+    @property
+    def most_listed(self) -> int:
+        """Of a set's values. Many scattered numbers are unreadable, and rarely one cause."""
+        if not self.has_ranges or calendar_part(self.feature) in ("hour", "month"):
+            return self.values
+        return min(max(_FEW_NUMBERS, self.values // 4), self.values)
 
     @property
     def may_add_missing(self) -> bool:

@@ -178,7 +178,7 @@ class Splits:
         for rows, bins, codes in self._padded(self._filled & np.concatenate(members)):
             spaces, lengths = [self._spaces[row] for row in rows], np.full(codes.shape, np.inf)
             for own, space in zip(lengths, spaces, strict=True):
-                own[: space.values] = space.set_lengths[1 : len(own) + 1]
+                own[: space.most_listed] = space.set_lengths[1 : min(len(own), space.most_listed) + 1]
             are_numbers = np.array([[space.has_ranges] for space in spaces])
             best, orders = _best_sets(bins, self._regions[rows], lengths, are_numbers)
             for place in self._keep(rows, "set", best):
