@@ -24,7 +24,7 @@ _BROAD_SHARE, _STRONG_SHARE = 0.1, 0.04
 # A grown rule is kept if this share of its excess error lies outside all better ones. Down to the
 # second share it is grown again without their rows.
 _KEPT_SHARE, _REGROWN_SHARE = 0.75, 0.3
-# A rule with this share outside all others needs no second fit.
+# A rule with this share outside all others needs no second fit, and one within another allows none.
 _APART_SHARE = 0.98
 _SCORE_NOISE = 0.02
 
@@ -62,16 +62,17 @@ class Covering:
             )
         ]
 
-    def cover(self, grid_seeds: list[Rule], most: int, rounds: int) -> list[Rule]:
+    def cover(self, grid_seeds: list[Rule], most: int, rounds: int) -> tuple[list[Rule], list[Rule]]:
+        """The rules, and perhaps one for a broad effect that is left, which must not bend their borders."""
         growth, kept, seeds = self._growth, list[Rule](), list(grid_seeds)
         for round in range(rounds):
             progress.report("Learning predicates", round / rounds)
             outside = tuple(kept)
             small, broad = self._single_seeds(outside)
-            # Broad effects that outlast two rounds are gradual, and more rounds would follow their slopes.
-            if round > 1 and broad and grid_seeds:
-                break
             seeds += (small if grid_seeds and not round else broad[:1] + small)[:_SINGLE_SEEDS]
+            # Broad effects that outlast two rounds are mostly gradual, and more rounds would follow slopes.
+            if round > 1 and broad and grid_seeds:
+                return kept, list(filter(None, growth.grow([Rows(broad[0], outside)])))
             grown = dict.fromkeys(
                 filter(None, growth.grow([Rows(seed, outside) for seed in dict.fromkeys(seeds)]))
             )
@@ -92,7 +93,7 @@ class Covering:
                 break
             if not round:  # a seed may have grown into another problem than its own
                 seeds += self.not_explained(grid_seeds, kept)
-        return kept
+        return kept, []
 
     def backfit(self, rules: list[Rule], seeds: list[Rule]) -> tuple[list[Rule], list[Rule]]:
         """Fit each rule again without the rows of the others, and each seed without those of the rules.
@@ -105,7 +106,7 @@ class Covering:
         loose = [
             rows
             for rows, share in zip(apart, shares, strict=True)
-            if share < _APART_SHARE or rows.inside not in rules
+            if _REGROWN_SHARE <= share < _APART_SHARE or rows.inside not in rules
         ]
         fits = {
             rows.inside: fit

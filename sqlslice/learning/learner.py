@@ -103,9 +103,11 @@ def _learn_rules(
     if effort:
         wider = replace(options, max_level=min(effort.grid_level, options.depth or effort.grid_level))
     seeds = grid_seeds(cache, run, wider, spaces, covering.promising_features())
-    rules = covering.cover(seeds.rules[:_LEAST_SLICES], wider.k, effort.rounds if effort else MOST_ROUNDS)
+    rounds = effort.rounds if effort else MOST_ROUNDS
+    rules, broad = covering.cover(seeds.rules[:_LEAST_SLICES], wider.k, rounds)
     unexplained = [] if effort else covering.not_explained(seeds.rules[:_LEAST_SLICES], rules)
     rules, others = covering.backfit(rules, unexplained)
+    rules = list(dict.fromkeys(rules + broad))
     rhos = covering.group_correlations(rules, suspects, bool(group))
     names = {grouped_column(cache.features[own]) for own in rhos}
     groups_used = {
