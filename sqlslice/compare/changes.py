@@ -33,6 +33,8 @@ from sqlslice.tasks.setup import RowsWhere, all_of
 CAUSES = ("rate", "mix")
 # A change is a far smaller part of all variation than a high error is, so size counts for less than usual.
 _ALPHA = 0.995
+# The test of all rows counts as so many, since strata hold only a part of a gradual shift of the mix.
+_WHOLE_HYPOTHESES = 20
 _COLUMNS = {
     "description": pl.String,
     "cause": pl.String,
@@ -115,7 +117,7 @@ def find_changes(
 
     scratch, notes = _scratch(dataset, rows, periods)
     strata, suspects = _candidates(scratch, rows, damped, periods, replace(options, alpha=_ALPHA))
-    whole = Candidate("all rows", "true", math.log(len(CAUSES)))
+    whole = Candidate("all rows", "true", math.log(_WHOLE_HYPOTHESES))
     candidates = list({each.where: each for each in (*strata, *suspects)}.values())
     conditions, groups = [each.where for each in (*candidates, whole)], _groups(dataset, periods)
     figures = _figures(read_cells(rows, dataset.measure, conditions, {"later": periods.later}))
