@@ -74,6 +74,7 @@ class Dashboard:
             resources.callback(self._close_sockets)
             server = self._listen(host, port)
             resources.callback(server.task_dispatcher.shutdown)
+            resources.callback(controller.worker.cancel)  # first, since a request may be waiting for its job
             self._resources = resources.pop_all()
         self._stopping = False
         # A host name with several addresses has a listener for each.

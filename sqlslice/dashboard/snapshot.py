@@ -130,7 +130,7 @@ def worded_search(explorer: Explorer, result: Result, options: dict[str, Any]) -
 def worded_audit(explorer: Explorer, audit: Audit, question: str, options: dict[str, Any]) -> Search:
     """All findings, or those of one kind before any were merged."""
     found = audit_sections(audit) if question == AUDIT else question_sections(audit, question)
-    answers = summary(found, audit.overall, explorer.loss, audited=question == AUDIT)
+    answers = summary(found, audit.overall, explorer.audited, audited=question == AUDIT)
     return Search(None, options, None, question, audit, answers, found, audit.notes)
 
 

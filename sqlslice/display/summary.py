@@ -14,7 +14,7 @@ from sqlslice.display.figures import (
 from sqlslice.display.slices import UNCONFIRMED, Listing, with_predicates
 from sqlslice.display.text import times
 from sqlslice.errors import counted
-from sqlslice.measures.losses import Loss
+from sqlslice.measures.losses import LOSSES, Loss
 
 Row = dict[str, Any]
 
@@ -71,11 +71,11 @@ def facts(finding: Row) -> str:
 
 
 def audit_sections(audit: Audited) -> list[Section]:
-    """Each finding gains its `predicates`."""
+    """Each finding gains its `predicates` and its `weight`."""
     results: Mapping[str, Any] = audit.results
     found = sections(audit)
     for finding in (finding for section in found for finding in section.findings):
-        rank = finding["result_rank"]
+        rank, finding["weight"] = finding["result_rank"], weight(finding, audit.overall, audit.loss)
         finding["predicates"] = (
             with_predicates(results[finding["kind"]])[rank - 1]["predicates"] if rank else []
         )
@@ -128,7 +128,7 @@ def measured_sentence(figures: Row, loss: Loss, overall: Row) -> str:
     return f"{counted(figures['size'], 'row')}: {text}"
 
 
-def weight(finding: Row, overall: Row, loss: Loss) -> str:
+def weight(finding: Row, overall: Mapping[str, Any], loss: Loss) -> str:
     """How much of the rows, and of all error, lies in a finding."""
     rows = finding["size"] / overall["size"]
     own, whole = (each.get("loss_mean") for each in (finding, overall))
@@ -171,7 +171,7 @@ def summary(found: list[Section], overall: Row, loss: Loss, audited: bool = Fals
     return answers | {
         "What is wrong?": wrong or "Some groups of rows have higher errors, but that may be chance.",
         "For whom, most of all?": f"{first['title']}: {first['sentence']}",
-        "How much does it matter?": weight(first, overall, loss),
+        "How much does it matter?": first.get("weight") or weight(first, overall, loss),
         "How sure are we?": f"{sure} confirmed. {CONFIRMED}",
     }
 
@@ -183,6 +183,8 @@ def _quality(overall: Row, loss: Loss) -> str:
         parts = [f"{error_title(loss).lower()} {loss_value(loss.name, overall['error_mean'])}"]
     else:
         parts = [against_baseline(overall, loss) or loss_phrase(loss.name, overall["loss_mean"])]
+    if loss.name and LOSSES[loss.name].condition:  # the other figures are of more rows
+        return f"On the {counted(overall['size'], 'row')} that can have this error: {parts[0]}."
     if overall.get("accuracy") is not None:
         parts.insert(0, loss_phrase("zero-one", 1 - overall["accuracy"]) * (loss.name != "zero-one"))
     elif overall.get("mae") is not None and loss.name != "absolute":

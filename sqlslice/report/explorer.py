@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from sqlslice.auditing.questions import questions_for
+from sqlslice.auditing.questions import is_own_question, questions_for
 from sqlslice.backends.backend import Backend
 from sqlslice.compare.figures import usual_figures
 from sqlslice.display.statements import select_statement
@@ -26,6 +26,7 @@ from sqlslice.search.levels import Mode
 from sqlslice.searching import search_dataset
 from sqlslice.storage.dataset import fit_bins
 from sqlslice.tasks.fields import columns_and_fields
+from sqlslice.tasks.loss import choose_loss
 from sqlslice.tasks.setup import Setup, Source, all_of
 from sqlslice.tasks.waiting import labelled
 
@@ -62,6 +63,14 @@ class Explorer:
                 return replace(loss, name="zero-one")
         return loss
 
+    @cached_property
+    def audited(self) -> Loss:
+        """An audit's main loss, which is the task's usual one if the source's looks at one side only."""
+        source = self.source
+        if is_own_question(self.loss.name):
+            return choose_loss(replace(source.options, loss=None), source.types, self.rows(), source.earlier)
+        return replace(self.loss, condition=None)
+
     def overall(self, result: Result) -> Row:
         """The figures of all rows, for a search of them."""
         return self._overall if self.has_rows and result.rows else totals(result)
@@ -77,7 +86,7 @@ class Explorer:
 
     def asking(self, kind: str | None) -> Loss:
         """The loss of one of an audit's questions, or else the source's own."""
-        return questions_for(replace(self.loss, condition=None)).get(kind or "", self.loss)
+        return questions_for(self.audited).get(kind, self.loss) if kind else self.loss
 
     def figures(self, loss: Loss, where: str) -> tuple[Row, Row]:
         """The usual figures of a slice, and of all rows."""

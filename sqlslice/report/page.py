@@ -124,7 +124,7 @@ def _illustrate(
     for place, finding in enumerate(finding for section in found for finding in section.findings):
         loss = finding["loss"] = explorer.asking(finding["kind"])
         finding["statement"] = explorer.statement(loss, finding["where"])
-        finding["weight"] = words.weight(finding, overall, explorer.loss)
+        finding.setdefault("weight", words.weight(finding, overall, explorer.loss))
         for number, predicate in enumerate(
             finding["predicates"] if draw and place < _PICTURED_FINDINGS else []
         ):

@@ -102,6 +102,20 @@ def test_an_audit_and_a_database_lead_with_the_fault(tmp_path):
         page.unlink()
 
 
+def test_a_fault_is_weighed_among_all_rows_when_only_positives_are_searched(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = pl.DataFrame({"shop": list("abcd") * 750, "p": rng.random(3000)})
+    rows = rows.with_columns(
+        y=rng.random(3000) < np.where(rows["shop"] == "c", 0.2, 1) * rows["p"].to_numpy()
+    )
+    with sqlslice.connect() as db:
+        db.load(rows, label="y", prediction="p", loss="false-negative")
+        db.find()
+        page = write_report(db, tmp_path / "r.html").read_text(encoding="utf-8")
+    assert f"On the {rows['y'].sum():,} rows that can have this error" in page
+    assert "These are 25% of the rows" in page
+
+
 def test_the_page_holds_no_rows(db, tmp_path):
     page = write_report(db, tmp_path / "report.html").read_text(encoding="utf-8")
     assert "On 550 rows" in page
