@@ -11,7 +11,6 @@ from sqlslice.cli.reading import CHECK_FAILED, run_option
 from sqlslice.cli.searching import attach_spark, spark_option
 from sqlslice.cli.values import as_level, as_number, items
 from sqlslice.cli.working import opened
-from sqlslice.options.checks import expect
 
 
 @click.command(cls=Command)
@@ -43,6 +42,7 @@ def changes(
 ) -> None:
     """Find the slices that raised the error from one period to the next."""
     from sqlslice.compare.changes import CAUSES
+    from sqlslice.options.checks import expect
 
     causes = items(fail_on)
     for cause in causes:
