@@ -104,7 +104,7 @@ STEPS = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(4))
 def test_daily_jobs_equal_brute_force(seed, tmp_path):
     job = Job(seed, tmp_path / "live.duckdb")
     for step in job.rng.choice(STEPS, 8):
