@@ -22,6 +22,8 @@ _BAND_STARTS = np.array([0.03, 0.25, 1.0])[:, None, None]
 _ITERATIONS = 3
 # Each value that a set lists must bring this share of its gain, which keeps sets readable.
 _SHARE_PER_VALUE = 0.007
+# A set lists no value for fewer rows, or a few rows of great mass would be picked out one by one.
+_LEAST_VALUE_ROWS = 4
 # Numbers are more often quantities than codes, so a set of them must be clearly better than a range.
 _SHARE_FOR_NUMBER_SETS = 0.1
 # A border moves to a rounder one if that costs less than this gain, and this share of the rows. The true
@@ -264,13 +266,13 @@ def _best_sets(bins: Part, regions: Regions, lengths: Array, are_numbers: Array)
     kept = 1 - _SHARE_FOR_NUMBER_SETS * are_numbers - _SHARE_PER_VALUE * np.arange(1, width + 1)
     evidence = (bins.error - regions.whole.rate * bins.mass) / np.sqrt(np.maximum(bins.mass, 1e-9))
     longest, present = min(width, int(0.5 / _SHARE_PER_VALUE)), regions.whole - regions.missing
+    too_few = bins.size < _LEAST_VALUE_ROWS
+    beyond = np.sort(too_few, axis=1)[:, :longest]
     for _ in range(2):
-        order = np.argsort(np.where(padding, np.inf, -sign * evidence), axis=2, kind="stable")[..., :longest]
+        order = np.argsort(np.where(too_few, np.inf, -sign * evidence), axis=2, kind="stable")[..., :longest]
         listed = bins[rows[:, None], order].map(lambda values: values.cumsum(axis=2))
         inside = present.map(lambda values: values * (sign < 0)) + listed.map(lambda values: values * sign)
-        nets = np.where(
-            padding[:, :longest], -np.inf, regions.gain(inside) * kept[:, :longest] - lengths[:, :longest]
-        )
+        nets = np.where(beyond, -np.inf, regions.gain(inside) * kept[:, :longest] - lengths[:, :longest])
         negated, place = np.divmod(nets.swapaxes(0, 1).reshape(len(rows), -1).argmax(axis=1), longest)
         best = inside[negated[:, None], rows[:, None], place[:, None]]
         evidence = bins.error - neutral_rate(best, regions.whole) * bins.mass

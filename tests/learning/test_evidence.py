@@ -78,3 +78,13 @@ def test_intervals_hold_the_true_mean_and_are_not_idly_wide(binary):
 def test_a_few_outlying_groups_are_named():
     frame = users(0).with_columns(pl.col("error") * (1 + 30 * pl.col("user_id").is_in([1007, 1700, 2050])))
     assert sqlslice.find(frame, error="error").slices["description"][0] == "user_id in (1007, 1700, 2050)"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_column_of_many_values_does_not_spoil_a_fault(seed):
+    rng = np.random.default_rng(seed)
+    x, chance = rng.random((2, 4000))
+    label = rng.random(4000) < np.where(x >= 0.88, chance / 4, chance)
+    frame = pl.DataFrame({"x": x, "code": rng.integers(0, 999, 4000), "y": label, "p": chance})
+    first = sqlslice.audit(frame, label="y", prediction="p").findings.row(0, named=True)
+    assert (first["kind"], first["description"][:7], first["level"]) == ("over-prediction", "x >= 0.", 1)
