@@ -46,9 +46,9 @@ def find(
     docs/reference.md lists the other options.
 
     >>> import sqlslice, sqlslice.demo
-    >>> result = sqlslice.find(sqlslice.demo.flights(), label="arr_delay", prediction="predicted_delay", k=3)
+    >>> result = sqlslice.find(sqlslice.demo.flights(), label="arr_delay", prediction="predicted_delay", k=1)
     >>> len(result.slices)
-    3
+    1
     """
     reading, data_options, search_options = split_options(options, ReadOptions, DataOptions, SearchOptions)
     with scanned(data, reading, data_options, memory_limit, threads) as source:

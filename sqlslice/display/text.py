@@ -17,8 +17,8 @@ def visible_lines(text: str) -> str:
 
 
 def predicate_lines(description: str) -> list[str]:
-    """A slice's description, broken before each AND."""
-    return re.split(" (?=AND )", visible(description))
+    """A slice's description, broken before each AND that lies in no quoted value."""
+    return re.findall(r" ?((?>(?<=[ (])'.*?'(?=$|[ ,)])|.)+?)(?= AND |$)", visible(description))
 
 
 def count(value: int | None) -> str:

@@ -159,3 +159,12 @@ def test_sql_prints_any_type(run, stored, value):
     for format in ("table", "json", "csv"):
         ending = run("sql a.duckdb --format", format, [f"SELECT {value}"])
         assert (ending.status, bool(ending.out), ending.err) == (0, True, "")
+
+
+def test_a_value_that_holds_and_stays_on_its_line(run, rows, monkeypatch):
+    rows.with_columns(pl.col("city").replace("Oslo", "Research AND Sales")).write_parquet("rows.parquet")
+    run("find rows.parquet --error loss --id id --db audit.duckdb")
+    monkeypatch.setenv("COLUMNS", "72")
+    lines = run("check audit.duckdb rows.parquet").out.splitlines()
+    [own] = [line for line in lines if "city = 'Research AND Sales'" in line]
+    assert "age" not in own

@@ -106,7 +106,7 @@ def test_each_plan_equals_brute_force(kinds, rows, statement, distinct, errors, 
     }
     with caplog.at_level(logging.DEBUG, "sqlslice.sql"):
         result = sqlslice.find(frame, error="error", id="id", borders=borders, **options)
-    assert statement in caplog.text
+    assert any(statement in sql for sql in caplog.messages)
     assert_matches(result, frame, borders, **options)
 
 
@@ -147,7 +147,7 @@ def test_cubes_that_share_passes_equal_brute_force_through_updates(seed, monkeyp
         assert_matches(db.find(**options), frame, **options)
         added = recipe.rows(60)
         assert_matches(db.update(added, range(50)), pl.concat([frame[50:], added]), **options)
-    assert "FROM binned\nGROUP BY cell" in caplog.text
+    assert any("FROM binned\nGROUP BY cell" in sql for sql in caplog.messages)
 
 
 def test_a_level_enumerates_each_pair_of_the_values_that_are_left():
