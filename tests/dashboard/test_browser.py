@@ -77,6 +77,8 @@ def go_round(page, number, wanted):
     press(page, "Go on to Find")
     press(page, "Find slices")
     listed = cells(page, "slices")
+    for _ in range(3):  # a poll that was already under way may draw the list once more
+        page.wait_for_event("response", lambda response: "poll" in (response.request.post_data or ""))
     enter(page.locator(".wanted input").first, wanted)
     expect(page.locator(".saved").first).to_have_text("✓")
     press(page, "Go on to Acquire")
