@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
@@ -27,23 +28,22 @@ class Shortcut(NamedTuple):
 
 TABLES: dict[str, Callable[[Path], Workload]] = {
     "covtype-3": CASES["covtype-3"].workload,
-    "flights-3": CASES["flights-3"].workload,
-    "adult-unlimited": CASES["adult-unlimited"].workload,
+    "flights, fixed bins": lambda data: replace(scored_workload(data, "flights"), search={"learn": False}),
     "flights, defaults": lambda data: scored_workload(data, "flights"),
     "census shape": lambda _: coded_workload(generate.census_shape(200_000), 3),
     "KDD 98 shape": lambda _: coded_workload(generate.kdd98_shape(95_412), 2),
 }
 SHORTCUTS = {
     "cubes": Shortcut(
-        "flights-3", "search.planner._cubes_pay", lambda _, cells, *__: np.zeros(len(cells), bool)
+        "flights, defaults", "search.planner._cubes_pay", lambda _, cells, *__: np.zeros(len(cells), bool)
     ),
     "shared passes": Shortcut("flights, defaults", "backends.cubes._ROWS_PER_PARENT_CELL", NEVER),
-    "grouping in an array": Shortcut("flights, defaults", "backends.grouping._ARRAY_WORK", NEVER),
+    "grouping in an array": Shortcut("flights, fixed bins", "backends.grouping._ARRAY_WORK", NEVER),
     "sorted rows": Shortcut("covtype-3", "backends.packing._SORTED_ROWS", NEVER),
     "complements": Shortcut("covtype-3", "backends.blocks._SHORTCUT_WORDS", NEVER),
     "shared prefixes": Shortcut("census shape", "backends.blocks._SHARED_WORDS", NEVER),
     "high errors first": Shortcut("KDD 98 shape", "search.levels._SCREENED_WORK", NEVER, 0),
-    "narrowed bounds": Shortcut("KDD 98 shape", "search.run._REFINED_WORK", NEVER, 0),
+    "narrowed bounds": Shortcut("census shape", "search.run._REFINED_WORK", NEVER, 0),
 }
 
 
