@@ -3,7 +3,7 @@
 {% set id = fields(key) if key[1:] else key[0] if key else "NULL" %}
 {% set logged = {"error": measure.error, "mass": measure.mass}.items() | selectattr(1) | list %}
 {% macro if_counting(value) %}CASE WHEN {{ condition or "true" }} THEN {{ value }} END{% endmacro %}
-{% set with_values %}*{% for name, value in logged %}, {{ if_counting(value) }} AS sqlslice_{{ name }}{% endfor %}{% endset %}
+{% macro with_values() %}*{% for name, value in logged %}, {{ if_counting(value) }} AS sqlslice_{{ name }}{% endfor %}{% endmacro %}
 {% if counts.inserted or counts.deleted %}
 INSERT INTO {{ schema }}.row_deltas
 SELECT
@@ -12,7 +12,7 @@ SELECT
     if(sqlslice_sign > 0, sqlslice_{{ name }}, NULL), if(sqlslice_sign < 0, sqlslice_{{ name }}, NULL),
 {% endfor %}
     {{ fields(columns) }}
-FROM (SELECT {{ with_values }} FROM {{ signed }} WHERE sqlslice_sign <> 0);
+FROM (SELECT {{ with_values() }} FROM {{ signed }} WHERE sqlslice_sign <> 0);
 {% endif %}
 {% if counts.deleted %}
 DELETE FROM {{ table }} AS t USING {{ signed }} AS s
@@ -33,6 +33,6 @@ SELECT {{ run_id }}, 'rescore', {{ id }}{% for name, value in logged %}, sqlslic
 
 FROM (
     SELECT * REPLACE ({% for name in scores %}sqlslice_old_{{ loop.index }} AS {{ name }}{{ ", " if not loop.last }}{% endfor %})
-    FROM (SELECT {{ with_values }} FROM {{ signed }} WHERE sqlslice_sign = 0)
+    FROM (SELECT {{ with_values() }} FROM {{ signed }} WHERE sqlslice_sign = 0)
 );
 {% endif %}

@@ -42,7 +42,8 @@ def table(
     columns: Sequence[Column], rows: Sequence[Row], headings: Mapping[int, Text] | None = None
 ) -> Table:
     """A heading stands in the first column of words, above the row at its place."""
-    screen, lines = _screen_width(), _lines(columns, rows, headings or {}, stacked=False)
+    # Older versions of rich make the last column one wider.
+    screen, lines = _screen_width() - 1, _lines(columns, rows, headings or {}, stacked=False)
     if any(column.stack for column in columns) and _total(_widths(columns, lines), _UNLIMITED) > screen:
         lines = _lines(columns, rows, headings or {}, stacked=True)
     widths = _wrapped(_without_spares(_widths(columns, lines), screen), screen)

@@ -10,7 +10,7 @@ from rich.text import Text
 from sqlslice.cli.layout import BARS, LAST_RESORT, Column, Row, print_parts, table
 from sqlslice.cli.output import tell_notes
 from sqlslice.cli.tables import SLICE, field
-from sqlslice.display.changes import CHANGE_WORDS, EFFECT_LEGEND, cause_words, changes_headline, label
+from sqlslice.compare.wording import CHANGE_WORDS, EFFECT_LEGEND, cause_words, changes_headline, label
 from sqlslice.display.slices import UNCONFIRMED
 from sqlslice.display.text import ABSENT, count, number, predicate_lines, share, times
 

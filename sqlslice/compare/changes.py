@@ -18,7 +18,7 @@ from sqlslice.backends.moments import MEAN, Cells, read_cells
 from sqlslice.compare.causes import Candidate, risen, shifted
 from sqlslice.compare.periods import Periods, following_time, moment, split_periods
 from sqlslice.compare.two_periods import Sample
-from sqlslice.display.changes import changes_as_text
+from sqlslice.compare.wording import changes_as_text
 from sqlslice.errors import DataError, option, option_name
 from sqlslice.execution.session import Session
 from sqlslice.features.wording import word_table

@@ -8,7 +8,7 @@ import polars as pl
 
 from sqlslice.backends.moments import DEVIATIONS
 from sqlslice.compare.past import FIGURES, Past
-from sqlslice.display.changes import between_runs
+from sqlslice.compare.wording import between_runs
 from sqlslice.errors import DatabaseError
 from sqlslice.execution.session import Session
 from sqlslice.result import Result

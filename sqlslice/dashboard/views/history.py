@@ -7,6 +7,7 @@ from typing import Any
 from dash import html
 
 from sqlslice.compare.changes import Changes
+from sqlslice.compare.wording import cause_words, changes_headline
 from sqlslice.dashboard.controller import Controller
 from sqlslice.dashboard.selection import Selection
 from sqlslice.dashboard.views.parts import (
@@ -21,7 +22,6 @@ from sqlslice.dashboard.views.parts import (
     table,
     words,
 )
-from sqlslice.display.changes import cause_words, changes_headline
 from sqlslice.display.figures import loss_value
 from sqlslice.display.summary import error_title
 from sqlslice.display.text import count, share
