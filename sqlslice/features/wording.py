@@ -58,7 +58,7 @@ def _present_values(feature: Feature, runs: Sequence[Run]) -> tuple[str, str]:
     if len(runs) == 1 and feature.kind != "category" and calendar_part(feature) != "weekday":
         span = _span(feature, low, min(high, feature.bins))
         return _describe(feature, span), _compare(feature.column.sql, span, feature.column.literal)
-    is_open &= high == OPEN
+    is_open = high == OPEN
     listed = Predicate(0, tuple(runs)).complement().runs if is_open else runs
     codes = [code for low, high in listed for code in range(max(low, 1), high + 1)]
     return _list(feature, sorted(map(feature.value_of, codes)), negated=is_open)

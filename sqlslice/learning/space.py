@@ -111,13 +111,15 @@ class Space:
         )
 
     def shortest(self, predicate: Predicate) -> Predicate:
-        """A negated set that holds no more values than it lists, as the set of those."""
-        held = predicate.mask(self.feature.codes)
-        is_negated = predicate.runs[-1][1] == OPEN and predicate.runs != (IS_PRESENT,)
-        if self.has_ranges or not is_negated or self.values < self.bins:
-            return predicate
+        """As the set of the values that it holds, if that is shorter, or if it is a set cut by a range."""
+        held, is_negated = predicate.mask(self.feature.codes), predicate.runs[-1][1] == OPEN
         codes = np.flatnonzero(held & self.members).tolist()
-        if not 0 < len(codes) <= self.values / 2:
+        if self.has_ranges:
+            is_set = len(predicate.intersection(Predicate(self.number, (IS_PRESENT,))).runs) > 1
+            respelled = is_set and not (is_negated and (held | self.members)[1:].all())
+        else:
+            respelled = is_negated and self.values == self.bins and len(codes) <= self.values / 2
+        if not (respelled and codes):
             return predicate
         return Predicate.of_codes(self.number, codes + [MISSING] * bool(held[MISSING]))
 

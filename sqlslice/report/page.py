@@ -10,9 +10,9 @@ from typing import Any
 import polars as pl
 
 from sqlslice.auditing import Audit, audit_source, opened_for_audit
+from sqlslice.compare import wording as change_words
 from sqlslice.compare.other_data import ErrorOptions
 from sqlslice.database import Database
-from sqlslice.display import changes as change_words
 from sqlslice.display import summary as words
 from sqlslice.display.audit import FAULTS, Section
 from sqlslice.display.figures import loss_value

@@ -88,3 +88,13 @@ def test_a_column_of_many_values_does_not_spoil_a_fault(seed):
     frame = pl.DataFrame({"x": x, "code": rng.integers(0, 999, 4000), "y": label, "p": chance})
     first = sqlslice.audit(frame, label="y", prediction="p").findings.row(0, named=True)
     assert (first["kind"], first["description"][:7], first["level"]) == ("over-prediction", "x >= 0.", 1)
+
+
+def test_sets_of_numbers_that_were_narrowed_select_the_counted_rows():
+    for seed in range(12):
+        frame = (
+            users(seed).with_columns(day=pl.date(2024, 1, 1) + pl.duration(days="user_id")).drop("user_id")
+        )
+        result = sqlslice.find(frame, error="error", group=False)
+        for rank, size in result.slices.select("rank", "size").rows():
+            assert result.mask(frame, rank).sum() == size
