@@ -49,7 +49,7 @@ def descriptions(result):
         ("rating IS NULL", "rating is missing"),
         ("departs::DATE IN ('2024-02-16', '2024-02-17')", "2024-02-16 <= departs < 2024-02-18"),
         ("line = 'c' AND isodow(departs) > 5", "line = 'c' AND weekday(departs) in (Sat, Sun)"),
-        ("age < 25 AND isodow(departs) > 1", "age < 25 AND weekday(departs) <> Mon"),
+        ("age < 25 AND isodow(departs) NOT IN (1, 4)", "age < 25 AND weekday(departs) not in (Mon, Thu)"),
         ("age < 25 AND hour(departs) NOT IN (0, 7)", "age < 25 AND hour(departs) not in (0, 7)"),
         ("hour(departs) <= 2", "hour(departs) in 0..2"),
         ("town = 't05' AND line = 'a'", "town = 't05' AND line = 'a'"),
