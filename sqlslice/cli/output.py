@@ -3,7 +3,8 @@
 import shutil
 import sys
 import textwrap
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal
 
 from sqlslice.cli.options import Format
 from sqlslice.display.slices import with_predicates
@@ -28,102 +29,76 @@ def tell(message: str, wrap: bool = True) -> None:
 
 
 def result(found: "Result", format: Format) -> None:
-    from sqlslice.cli import formats
+    def fields() -> dict[str, Any]:
+        totals = _named(found, "rows", "error_mean", "exact", "error_share", "run_id", "notes")
+        return totals | {"slices": with_predicates(found)}
 
-    if format is Format.json:
-        totals = ("rows", "error_mean", "exact", "error_share", "run_id", "notes")
-        formats.write_object(
-            {name: getattr(found, name) for name in totals} | {"slices": with_predicates(found)}
-        )
-    elif format is Format.csv:
-        formats.write_csv(found.slices, described=True)
-    else:
-        from sqlslice.cli import tables
-
-        tables.result(found)
-    tell_notes(found.notes)
+    _show("result", found, found.slices, format, fields)
 
 
 def audit(audited: "Audit", format: Format) -> None:
-    from sqlslice.cli import formats
+    def fields() -> dict[str, Any]:
+        totals = _named(audited, "rows", "overall", "notes")
+        return totals | {"asked": list(audited.results), "findings": audited.findings.to_dicts()}
 
-    if format is Format.json:
-        totals = {name: getattr(audited, name) for name in ("rows", "overall", "notes")}
-        formats.write_object(
-            totals | {"asked": list(audited.results), "findings": audited.findings.to_dicts()}
-        )
-    elif format is Format.csv:
-        formats.write_csv(audited.findings, described=True)
-    else:
-        from sqlslice.cli import tables
-
-        tables.audit(audited)
-    tell_notes(audited.notes)
-
-
-def measured(groups: "pl.DataFrame", format: Format) -> None:
-    from sqlslice.cli import formats
-
-    if format is Format.json:
-        formats.write_json(groups)
-    elif format is Format.csv:
-        formats.write_csv(groups, described=True)
-    else:
-        from sqlslice.cli import tables
-
-        tables.measured(groups)
+    _show("audit", audited, audited.findings, format, fields)
 
 
 def check(checked: "Check", format: Format) -> None:
-    from sqlslice.cli import formats
+    def fields() -> dict[str, Any]:
+        frames = {"slices": checked.slices.to_dicts(), "new_slices": checked.new_slices.to_dicts()}
+        return vars(checked) | {"passed": checked.passed} | frames
 
-    if format is Format.json:
-        formats.write_object(
-            vars(checked)
-            | {
-                "passed": checked.passed,
-                "slices": checked.slices.to_dicts(),
-                "new_slices": checked.new_slices.to_dicts(),
-            }
-        )
-    elif format is Format.csv:
-        formats.write_csv(checked.slices, described=True)
-    else:
-        from sqlslice.cli import tables
-
-        tables.check(checked)
-    tell_notes(checked.notes)
+    _show("check", checked, checked.slices, format, fields)
 
 
 def changes(found: "Changes", format: Format) -> None:
-    from sqlslice.cli import formats
-
-    if format is Format.json:
+    def fields() -> dict[str, Any]:
         periods = {
             name: own._asdict() | {"first": own.first.isoformat(), "last": own.last.isoformat()}
-            for name, own in (("before", found.before), ("after", found.after))
+            for name, own in _named(found, "before", "after").items()
         }
-        formats.write_object(periods | {"notes": found.notes, "slices": found.slices.to_dicts()})
-    elif format is Format.csv:
-        formats.write_csv(found.slices, described=True)
-    else:
-        from sqlslice.cli import monitoring_tables
+        return periods | {"notes": found.notes, "slices": found.slices.to_dicts()}
 
-        monitoring_tables.changes(found)
-    tell_notes(found.notes)
+    _show("changes", found, found.slices, format, fields)
+
+
+def measured(groups: "pl.DataFrame", format: Format) -> None:
+    _show("measured", groups, groups, format)
 
 
 def frame(rows: "pl.DataFrame", format: Format, table: Literal["history", "diff", "trend", "rows"]) -> None:
+    _show(table, rows, rows, format)
+
+
+def _show(
+    table: str,
+    shown: object,
+    rows: "pl.DataFrame",
+    format: Format,
+    fields: Callable[[], dict[str, Any]] | None = None,
+) -> None:
+    """Print a result and its notes. `table` names the function that lays `shown` out for a terminal.
+
+    CSV has the `rows`. JSON has the `fields`, or without them the rows too.
+    """
     from sqlslice.cli import formats
 
-    if format is Format.json:
-        formats.write_json(rows)
-    elif format is Format.csv:
-        formats.write_csv(rows, described=table in ("diff", "trend"))
-    else:
+    if format is Format.table:
         from sqlslice.cli import monitoring_tables, tables
 
-        getattr(monitoring_tables if table in ("diff", "trend") else tables, table)(rows)
+        getattr(monitoring_tables if table in ("changes", "diff", "trend") else tables, table)(shown)
+    elif format is Format.csv:
+        formats.write_csv(rows, described=table not in ("history", "rows"))
+    elif fields:
+        formats.write_object(fields())
+    else:
+        formats.write_json(rows)
+    tell_notes(getattr(shown, "notes", []))
+
+
+def _named(source: object, *names: str) -> dict[str, Any]:
+    return {name: getattr(source, name) for name in names}
 
 
 def tell_notes(notes: list[str]) -> None:
