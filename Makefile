@@ -8,6 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 demo: .venv/.core
 	$(BIN)/sqlslice demo
+	@echo 'To have `sqlslice` in this shell, run: . $(BIN)/activate'
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n 2 --dist loadgroup
@@ -22,7 +23,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.core: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q -e .
+	$(BIN)/pip install -q -e '.[report]'
 	touch $@
 
 $(BIN)/uv: | $(BIN)/python

@@ -281,7 +281,7 @@ class Database:
     def measure(self, *, by: Texts = None, where: Texts = None, **options: Any) -> pl.DataFrame:
         """The usual figures of the stored rows, for each condition and each combination of `by` values."""
         with self._lock, self._transactions.call():
-            return measure_source(self.source(**options), by, where)
+            return measure_source(self.source(**options), by, where).groups
 
     def slice_rows(self, rank: int = 1) -> pl.DataFrame:
         """The stored rows of a slice of the last search, with their `error`, worst first."""

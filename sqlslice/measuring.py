@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -11,6 +11,7 @@ from sqlslice.compare.figures import usual_figures
 from sqlslice.errors import OptionError, option, option_name
 from sqlslice.execution.session import Session, StatementError
 from sqlslice.features.feature import Feature
+from sqlslice.measures.losses import Loss
 from sqlslice.options import DataOptions, split_options
 from sqlslice.options.checks import expect
 from sqlslice.options.data import refuse_unsteady
@@ -20,7 +21,7 @@ from sqlslice.searching import scanned
 from sqlslice.storage.conditions import checked_condition
 from sqlslice.storage.dataset import Dataset
 from sqlslice.tasks.fields import columns_and_fields
-from sqlslice.tasks.loss import choose_loss
+from sqlslice.tasks.loss import choose_loss, describe_loss
 from sqlslice.tasks.names import find_column
 from sqlslice.tasks.setup import Source, all_of, check_errors, counting_rows
 from sqlslice.tasks.waiting import labelled
@@ -28,6 +29,12 @@ from sqlslice.tasks.waiting import labelled
 Texts = str | Sequence[str] | None
 # In a column with more values, those with less than one part in so many of the rows are one group.
 _MOST_VALUES = 10_000
+
+
+class Measured(NamedTuple):
+    groups: pl.DataFrame
+    loss: Loss
+    notes: list[str]  # what is measured, and what was inferred or left out
 
 
 def measure(
@@ -48,24 +55,35 @@ def measure(
     >>> sqlslice.measure(sqlslice.demo.flights(), by="origin", **columns)["description"].to_list()
     ["origin = 'EWR'", "origin = 'JFK'", "origin = 'LGA'"]
     """
+    return measure_data(data, by, where, memory_limit, threads, **options).groups
+
+
+def measure_data(
+    data: object,
+    by: Texts,
+    where: Texts,
+    memory_limit: str | None = None,
+    threads: int | None = None,
+    **options: Any,
+) -> Measured:
     reading, data_options = split_options(options, ReadOptions, DataOptions)
     with scanned(data, reading, data_options, memory_limit, threads) as source:
         return measure_source(source, by, where)
 
 
-def measure_source(source: Source, by: Texts, where: Texts) -> pl.DataFrame:
-    session, options, types, rows_where, _, earlier = source
+def measure_source(source: Source, by: Texts, where: Texts) -> Measured:
+    session, options, types, rows_where, notes, earlier = source
     conditions, names = _listed("where", where, "a SQL condition"), _listed("by", by, "a column's name")
     for condition in conditions:
         refuse_unsteady("where", condition)
         checked_condition(session, "where", condition, types)
-    rows, _ = counting_rows(options, types, rows_where)
+    rows, waiting = counting_rows(options, types, rows_where)
     loss = choose_loss(options, types, rows, earlier)
     counting = all_of(options.filter, labelled(options, types), loss.condition)
     check_errors(options, types, loss, rows_where(counting) if loss.condition else rows, whole_table=True)
     features = _binned(source, names, rows)
     try:
-        return usual_figures(rows, loss, conditions or ["true"], features).groups
+        groups = usual_figures(rows, loss, conditions or ["true"], features).groups
     except StatementError as error:
         if not conditions:
             raise
@@ -73,6 +91,7 @@ def measure_source(source: Source, by: Texts, where: Texts) -> pl.DataFrame:
             f"{option_name('where')} is {where!r}; expected SQL conditions that each row meets or fails. "
             f"DuckDB says: {error.reason}"
         ) from error
+    return Measured(groups, loss, [describe_loss(options, loss), *notes, *waiting])
 
 
 def rows_with_errors(session: Session, dataset: Dataset, condition: str) -> pl.DataFrame:

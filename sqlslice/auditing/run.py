@@ -84,7 +84,10 @@ def audit_source(source: Source, search: dict[str, Any]) -> Audit:
         )
         own = SearchOptions(**{**defaults, **search})
         found = find_rules(asked, rows, own, effort) if own.learn else find_slices(asked, rows, own, Mode())
-        results[kind] = replace(as_result(found, asked, [], approximate=False), notes=found.evidence.notes)
+        result = as_result(found, asked, [], approximate=False)
+        # Learned slices are listed as they are: no level is searched in full.
+        exact_level = 0 if own.learn else result.exact_level
+        results[kind] = replace(result, notes=found.evidence.notes, exact_level=exact_level)
         if kind in FAULTS and (p_value := _p_value_of_table(asked, found)) <= LEVEL:
             wholes[kind] = p_value
         del asked, found  # with its cache

@@ -9,6 +9,7 @@ import click
 import sqlslice
 from sqlslice.cli import output
 from sqlslice.cli.command import Command
+from sqlslice.cli.gate import gate
 from sqlslice.cli.options import Connection, ErrorSource, Format, Loading, Reading, Search, format_option
 from sqlslice.cli.searching import (
     ERROR_OPTIONS,
@@ -20,9 +21,8 @@ from sqlslice.cli.searching import (
 )
 from sqlslice.cli.values import items
 from sqlslice.cli.working import opened, watched
+from sqlslice.display.audit import KINDS, checked_kinds
 from sqlslice.errors import OptionError, option_name
-
-GATE_CLOSED = 1
 
 _data_argument = click.argument(
     "data", required=False, help="A file, glob, folder or PostgreSQL URL. Or a database made with --db."
@@ -35,7 +35,7 @@ _data_argument = click.argument(
     "--fail-on",
     multiple=True,
     metavar="KINDS",
-    help="Exit with status 1 on a finding of these kinds, such as worse-than-baseline, or just fault.",
+    help=f"Exit with status 1 on a finding of these kinds: {', '.join(KINDS)}. fault means the first three.",
 )
 @click.option("-o", "--output", "page", metavar="FILE", help="Also write an HTML report to this file.")
 @format_option
@@ -53,8 +53,6 @@ def audit(
     connection: Connection,
 ) -> None:
     """Say where a model is wrong, and where its rows are merely hard."""
-    from sqlslice.display.audit import checked_kinds
-
     kinds = items(fail_on)
     if fail_on:
         checked_kinds(kinds)
@@ -69,12 +67,8 @@ def audit(
     output.audit(audited, format)
     if page is not None:
         output.tell(f"Wrote {page}", wrap=False)
-    if failing:
-        ranks = ", ".join(map(str, failing))
-        output.tell(
-            f"Failed: --fail-on {','.join(kinds)} is met by finding{'s' * (len(failing) > 1)} {ranks}."
-        )
-        raise click.exceptions.Exit(GATE_CLOSED)
+    if fail_on:
+        gate(kinds, [f"finding {rank}" for rank in failing])
 
 
 @click.command(cls=Command)
@@ -98,9 +92,15 @@ def measure(
     reading: Reading,
     connection: Connection,
 ) -> None:
-    """Give the usual figures for groups that you name."""
-    groups = {"by": items(by), "where": list(where)}
-    output.measured(_look("measure", data, spark, columns | groups, loading | reading, connection), format)
+    """Compare groups that you name, by accuracy, recall, bias and the like."""
+    from sqlslice.measuring import Measured, measure_data, measure_source
+
+    def with_notes(source: object, **options: Any) -> Measured:
+        if isinstance(source, sqlslice.Database):
+            return measure_source(source.source(**options), items(by), where)
+        return measure_data(source, items(by), where, **options)
+
+    output.measured(_look("measure", data, spark, columns, loading | reading, connection, with_notes), format)
 
 
 def _look(

@@ -44,7 +44,8 @@ def table(
     """A heading stands in the first column of words, above the row at its place."""
     # Older versions of rich make the last column one wider.
     screen, lines = _screen_width() - 1, _lines(columns, rows, headings or {}, stacked=False)
-    if any(column.stack for column in columns) and _total(_widths(columns, lines), _UNLIMITED) > screen:
+    stackable = any(len(column.stack(row)) > 1 for column in columns if column.stack for row in rows)
+    if stackable and _total(_widths(columns, lines), _UNLIMITED) > screen:
         lines = _lines(columns, rows, headings or {}, stacked=True)
     widths = _wrapped(_without_spares(_widths(columns, lines), screen), screen)
     laid_out = Table(
@@ -56,6 +57,11 @@ def table(
     for line in lines:
         laid_out.add_row(*(line.get(column) for column in widths))
     return laid_out
+
+
+def shows(laid_out: Table, title: str) -> bool:
+    """Whether a table had room for the column with this title."""
+    return any(str(column.header) == title for column in laid_out.columns)
 
 
 def _lines(

@@ -6,11 +6,13 @@ import click
 
 from sqlslice.cli import output
 from sqlslice.cli.command import Command
+from sqlslice.cli.gate import gate
 from sqlslice.cli.options import Connection, Format, database_argument, format_option
-from sqlslice.cli.reading import CHECK_FAILED, run_option
+from sqlslice.cli.reading import loss_since, run_option
 from sqlslice.cli.searching import attach_spark, spark_option
 from sqlslice.cli.values import as_level, as_number, items
 from sqlslice.cli.working import opened
+from sqlslice.display.text import visible
 
 
 @click.command(cls=Command)
@@ -28,7 +30,7 @@ from sqlslice.cli.working import opened
     "--fail-on",
     multiple=True,
     metavar="CAUSES",
-    help="Exit with status 1 on a confirmed change of rate or mix.",
+    help="Exit with status 1 on a confirmed change: rate (a slice got worse) or mix (it grew or shrank).",
 )
 @format_option
 @spark_option
@@ -51,8 +53,9 @@ def changes(
         attach_spark(spark)
         found = database.changes(**options)
     output.changes(found, format)
-    if set(causes) & set(found.slices.filter("significant")["cause"]):
-        raise click.exceptions.Exit(CHECK_FAILED)
+    if causes:
+        confirmed = found.slices.filter("significant").to_dicts()
+        gate(causes, [visible(row["description"]) for row in confirmed if row["cause"] in causes])
 
 
 @click.command(cls=Command)
@@ -84,4 +87,5 @@ def trend(
     with opened(db, connection) as database:
         attach_spark(spark)
         figures = database.trend(by, run_id=run)
-    output.frame(figures, format, "trend")
+        loss = loss_since(database, figures["run_id"]) if "run_id" in figures else database.dataset().loss
+    output.over_time(figures, format, "trend", loss)

@@ -2,20 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 from rich.text import Text
 
-from sqlslice.cli.layout import BARS, LAST_RESORT, Column, Row, print_parts, table
+from sqlslice.cli.layout import BARS, LAST_RESORT, Column, Row, print_parts, shows, table
 from sqlslice.cli.output import tell_notes
-from sqlslice.cli.tables import SLICE, field
+from sqlslice.cli.tables import SLICE, error_field, field
 from sqlslice.compare.wording import CHANGE_WORDS, EFFECT_LEGEND, cause_words, changes_headline, label
+from sqlslice.display.figures import error_title, error_value
 from sqlslice.display.slices import UNCONFIRMED
-from sqlslice.display.text import ABSENT, count, number, predicate_lines, share, times
+from sqlslice.display.text import ABSENT, count, predicate_lines, share, times
 
 if TYPE_CHECKING:
     from sqlslice.compare.changes import Changes
+    from sqlslice.measures.losses import Loss
 
 _CHANGE_STYLES = {"new": "bold red", "worse": "red", "better": "green", "gone": "", "same": "dim"}
 _SHOWN_STEPS = 14
@@ -28,7 +31,7 @@ def _both(title: str, name: str, show: Callable[[Any], str], spare: int = 0) -> 
     )
 
 
-def diff(changes: pl.DataFrame) -> None:
+def diff(changes: pl.DataFrame, loss: "Loss | None") -> None:
     if changes.is_empty():
         print_parts(Text("Neither run lists a slice.", "bold"))
         return
@@ -41,13 +44,17 @@ def diff(changes: pl.DataFrame) -> None:
         _LABELLED,
         _both("Rank", "rank", count, spare=2),
         _both("Rows", "size", count, spare=3),
-        _both("Error", "error_mean", number),
+        _both("Error", "error_mean", partial(error_value, loss=loss)),
         _both("Lift", "lift", times, spare=LAST_RESORT),
     ]
     kinds = changes["change"].to_list()
     tally = ", ".join(f"{kinds.count(kind)} {words}" for kind, words in CHANGE_WORDS.items() if kind in kinds)
     title = f"From run {changes['run_before'][0]} to run {changes['run_after'][0]}: {tally}"
-    print_parts(Text(title, "bold"), table(columns, changes.to_dicts()))
+    print_parts(
+        Text(title, "bold"),
+        table(columns, changes.to_dicts()),
+        Text(f"Error: {error_title(loss).lower()}.", "dim"),
+    )
     tell_notes(changes["note"].drop_nulls().unique().to_list())
 
 
@@ -62,17 +69,16 @@ def changes(found: "Changes") -> None:
         Column("Change", lambda row: Text(cause_words(row), "red" * (row["cause"] == "rate")), words=True),
         _both("Rows", "size", count, spare=3),
         _both("Share", "share", share, spare=LAST_RESORT),
-        _both("Error", "error_mean", number),
-        field("Rate effect", "rate_effect", spare=2),
-        field("Mix effect", "mix_effect", spare=2),
+        _both("Error", "error_mean", partial(error_value, loss=found.loss)),
+        error_field("Rate effect", "rate_effect", found.loss, spare=2),
+        error_field("Mix effect", "mix_effect", found.loss, spare=2),
     ]
     unconfirmed = {int(found.slices["significant"].sum()): Text(UNCONFIRMED, "italic yellow")}
     slices = table(columns, found.slices.to_dicts(), unconfirmed)
-    explained = any(column.header == columns[-1].title for column in slices.columns)
-    print_parts(headline, slices, *[Text(EFFECT_LEGEND, "dim")] * explained)
+    print_parts(headline, slices, *[Text(EFFECT_LEGEND, "dim")] * shows(slices, "Mix effect"))
 
 
-def trend(figures: pl.DataFrame) -> None:
+def trend(figures: pl.DataFrame, loss: "Loss | None") -> None:
     step = "day" if "day" in figures.columns else "run_id"
     steps, unit = figures[step].unique().sort().tail(_SHOWN_STEPS).to_list(), step.removesuffix("_id")
     if not steps:
@@ -92,11 +98,11 @@ def trend(figures: pl.DataFrame) -> None:
         field("First day", "first_day", lambda day: str(day or ABSENT)),
         field("Trend", "bars", str),
         field("Rows", "size", count, spare=2),
-        field("Error", "error_mean"),
+        error_field("Error", "error_mean", loss),
         field("Lift", "lift", times, spare=LAST_RESORT),
     ]
     print_parts(
-        Text(f"Mean error by {unit}, from {steps[0]} to {steps[-1]}", "bold"),
+        Text(f"{error_title(loss)} by {unit}, from {steps[0]} to {steps[-1]}", "bold"),
         table(columns, list(map(summary, figures.partition_by("finding_id", "name")))),
         Text(
             f"The figures are of the last {unit}. First day is when a slice was first listed or kept.", "dim"

@@ -55,7 +55,10 @@ class ErrorSource(Group):
         _value("--loss", "NAME", f"{', '.join(LOSSES)}. Default: inferred."),
         _value("--positive", "VALUE", "The class that a probability or score is for. Default: inferred."),
         _value(
-            "--threshold", "X", "The least score that predicts it. Default for probabilities: 0.5.", float
+            "--threshold",
+            "X",
+            "A score from here up predicts the positive class. Default for probabilities: 0.5.",
+            float,
         ),
         _list("--classes", "VALUES", "The order of the probabilities. Default: the sorted labels."),
         _value(
@@ -105,18 +108,25 @@ class Loading(Group):
 class Search(Group):
     title = "Search"
     options = (
-        _value("-k --k", "N", "List at most this many slices. Default: 10.", int),
-        _value("--alpha", "X", "The weight of error against size, up to 1. Default: 0.98.", float),
+        _value("-k --k", "N", "List at most this many slices. Default: 10; audit: 3 to 5 of each kind.", int),
+        _value(
+            "--alpha", "X", "Nearer to 1 lists smaller, worse slices. Default: 0.98; for faults 0.995.", float
+        ),
         _value("--min-support", "N", "A slice's fewest rows, or a share below 1. Default: 0.01.", as_number),
         _value("--max-level", "N", "Predicates per slice; none or 0 for no limit. Default: 3.", as_level),
         _flag("--ranges/--no-ranges", "Join adjacent bins into ranges. Default: on."),
         _flag("--learn/--no-learn", "Learn borders, sets and calendar parts from the errors. Default: on."),
-        _flag("--distinct/--no-distinct", "Leave out echoes of better slices. Default: on."),
-        _value("--min-gain", "X", "The least share that a predicate adds. Default: 0.05.", float),
-        _value("--min-z", "X", "The same, in standard errors. Default: 4.", float),
-        _value("--min-novelty", "X", "The least new share of excess error. Default: 0.5.", float),
+        _flag("--distinct/--no-distinct", "Leave out slices that repeat better ones. Default: on."),
+        _value("--min-gain", "X", "Each predicate must raise the error by this share. Default: 0.05.", float),
+        _value("--min-z", "X", "And by this many standard errors. Default: 4.", float),
+        _value(
+            "--min-novelty",
+            "X",
+            "The share of a slice's excess error that must lie outside better ones. Default: 0.5.",
+            float,
+        ),
         _flag("--keep-ties", "List slices that tie with the last, too."),
-        _value("--max-candidates", "N", "Refuse a level with more candidates than this.", int),
+        _value("--max-candidates", "N", "The most slices to try at one level.", int),
         _flag("--reuse/--no-reuse", "Start from stored sums. Default: on."),
     )
 

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from sqlslice.auditing import Audit
     from sqlslice.compare import Check
     from sqlslice.compare.changes import Changes
+    from sqlslice.measures.losses import Loss
+    from sqlslice.measuring import Measured
     from sqlslice.result import Result
 
 
@@ -47,7 +49,8 @@ def audit(audited: "Audit", format: Format) -> None:
 def check(checked: "Check", format: Format) -> None:
     def fields() -> dict[str, Any]:
         frames = {"slices": checked.slices.to_dicts(), "new_slices": checked.new_slices.to_dicts()}
-        return vars(checked) | {"passed": checked.passed} | frames
+        totals = _named(checked, "passed", "rows", "error_mean", "stored_error_mean", "overall_lift")
+        return totals | _named(checked, "max_lift", "run_id", "notes") | frames
 
     _show("check", checked, checked.slices, format, fields)
 
@@ -63,12 +66,18 @@ def changes(found: "Changes", format: Format) -> None:
     _show("changes", found, found.slices, format, fields)
 
 
-def measured(groups: "pl.DataFrame", format: Format) -> None:
-    _show("measured", groups, groups, format)
+def measured(found: "Measured", format: Format) -> None:
+    _show("measured", found, found.groups, format)
 
 
-def frame(rows: "pl.DataFrame", format: Format, table: Literal["history", "diff", "trend", "rows"]) -> None:
-    _show(table, rows, rows, format)
+def frame(rows: "pl.DataFrame", format: Format) -> None:
+    _show("rows", rows, rows, format)
+
+
+def over_time(
+    rows: "pl.DataFrame", format: Format, table: Literal["history", "diff", "trend"], loss: "Loss | None"
+) -> None:
+    _show(table, rows, rows, format, loss=loss)
 
 
 def _show(
@@ -77,6 +86,7 @@ def _show(
     rows: "pl.DataFrame",
     format: Format,
     fields: Callable[[], dict[str, Any]] | None = None,
+    **layout: object,
 ) -> None:
     """Print a result and its notes. `table` names the function that lays `shown` out for a terminal.
 
@@ -87,7 +97,9 @@ def _show(
     if format is Format.table:
         from sqlslice.cli import monitoring_tables, tables
 
-        getattr(monitoring_tables if table in ("changes", "diff", "trend") else tables, table)(shown)
+        getattr(monitoring_tables if table in ("changes", "diff", "trend") else tables, table)(
+            shown, **layout
+        )
     elif format is Format.csv:
         formats.write_csv(rows, described=table not in ("history", "rows"))
     elif fields:

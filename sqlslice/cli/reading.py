@@ -1,15 +1,27 @@
 """The commands that read a database, and leave it as it is."""
 
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
 import click
 
 from sqlslice.cli import output
 from sqlslice.cli.command import Command
+from sqlslice.cli.gate import GATE_FAILED
 from sqlslice.cli.options import Connection, ErrorSource, Format, Reading, database_argument, format_option
 from sqlslice.cli.working import opened
 
-CHECK_FAILED = 1
+if TYPE_CHECKING:
+    from sqlslice.database import Database
+    from sqlslice.measures.losses import Loss
 
 run_option = click.option("--run", type=int, metavar="N", help="An earlier run; see `history`.")
+
+
+def loss_since(database: "Database", runs: Iterable[int]) -> "Loss | None":
+    """The loss of these runs. None if the first is of an earlier load, whose loss is not stored."""
+    first = min(runs, default=None)
+    return None if first is None else database.result(first).loss
 
 
 @click.command(cls=Command)
@@ -30,7 +42,8 @@ def history(db: str, format: Format, connection: Connection) -> None:
     """List all searches and updates."""
     with opened(db, connection) as database:
         runs = database.history()
-    output.frame(runs, format, "history")
+        loss = loss_since(database, runs["run_id"])
+    output.over_time(runs, format, "history", loss)
 
 
 @click.command(cls=Command)
@@ -42,14 +55,18 @@ def diff(db: str, before: int | None, after: int | None, format: Format, connect
     """Show which slices are new, no longer listed, better or worse between two runs."""
     with opened(db, connection) as database:
         changes = database.diff(before, after)
-    output.frame(changes, format, "diff")
+        loss = loss_since(database, [*changes["run_before"], *changes["run_after"]])
+    output.over_time(changes, format, "diff", loss)
 
 
 @click.command(cls=Command)
 @database_argument
 @click.argument("data", help="A holdout, next month, or another model.")
 @click.option(
-    "--max-lift", type=float, metavar="X", help="Exit with status 1 if a slice's lift is above this."
+    "--max-lift",
+    type=float,
+    metavar="X",
+    help="Exit with status 1 if a stored or new slice has a lift above X, or the mean error rose X times.",
 )
 @run_option
 @format_option
@@ -68,7 +85,7 @@ def check(
         checked = database.check(data, run_id=run, max_lift=max_lift, **columns, **reading)
     output.check(checked, format)
     if not checked.passed:
-        raise click.exceptions.Exit(CHECK_FAILED)
+        raise click.exceptions.Exit(GATE_FAILED)
 
 
 @click.command(cls=Command)
@@ -96,4 +113,4 @@ def sql(db: str, query: str, write: bool, format: Format, connection: Connection
     with opened(db, connection, write) as database:
         rows = printable_rows(database, query)
     if rows.width or format is Format.json:
-        output.frame(rows, format, "rows")
+        output.frame(rows, format)

@@ -9,10 +9,10 @@ import polars as pl
 from rich.text import Text
 
 from sqlslice.cli.formats import flattened
-from sqlslice.cli.layout import LAST_RESORT, Column, Row, print_parts, table
+from sqlslice.cli.layout import LAST_RESORT, Column, Row, print_parts, shows, table
 from sqlslice.cli.output import tell
 from sqlslice.display import audit as audit_words
-from sqlslice.display.figures import TITLES, figure_value, percent
+from sqlslice.display.figures import TITLES, error_title, error_value, figure_value
 from sqlslice.display.slices import UNCONFIRMED, WITHOUT_LEGEND, by_confidence, headline, lift_legend
 from sqlslice.display.text import chance, count, number, predicate_lines, share, times, visible
 from sqlslice.errors import counted
@@ -20,6 +20,8 @@ from sqlslice.errors import counted
 if TYPE_CHECKING:
     from sqlslice.auditing import Audit
     from sqlslice.compare import Check
+    from sqlslice.measures.losses import Loss
+    from sqlslice.measuring import Measured
     from sqlslice.result import Result
 
 _SHOWN_ROWS = 1000
@@ -29,7 +31,6 @@ _SPARE_FIGURES = {
     "brier": 5,
     "log_loss": 5,
     "bias": 4,
-    "selection_rate": 4,
     "accuracy": 3,
     "rmse": 3,
 } | dict.fromkeys(("label_mean", "prediction_mean", "auc"), LAST_RESORT)
@@ -40,6 +41,17 @@ def field(
 ) -> Column:
     """A column that shows one figure of each row."""
     return Column(title, lambda row: Text(show(row[name]), style), spare=spare)
+
+
+def error_field(title: str, name: str, loss: "Loss | None", spare: int = 0, style: str = "") -> Column:
+    return field(title, name, partial(error_value, loss=loss), spare, style)
+
+
+def _interval(loss: "Loss | None", spare: int) -> Column:
+    def ends(row: Row) -> str:
+        return " – ".join(error_value(row[name], loss) for name in ("ci_low", "ci_high"))
+
+    return Column("Interval", ends, spare=spare)
 
 
 SLICE = Column(
@@ -57,9 +69,6 @@ def result(found: "Result") -> None:
     def figure(title: str, name: str, spare: int) -> Column:
         return field(title, name, partial(figure_value, name, loss=found.loss), spare)
 
-    def interval(row: Row) -> str:
-        return " – ".join(figure_value(name, row[name], found.loss) for name in ("ci_low", "ci_high"))
-
     title = Text(headline(found), "bold")
     confirmed, unconfirmed = by_confidence(found)
     if not confirmed + unconfirmed:
@@ -70,7 +79,7 @@ def result(found: "Result") -> None:
         replace(SLICE, stack=predicates),
         field("Rows", "size", count),
         figure("Error", "error_mean", LAST_RESORT),
-        Column("Interval", interval, spare=4),
+        _interval(found.loss, spare=4),
         *(figure(title, name, LAST_RESORT) for name, title in _beside_error(found.slices).items()),
         field("Score", "score", spare=3),
         field("p-value", "p_value", chance, spare=2),
@@ -78,8 +87,9 @@ def result(found: "Result") -> None:
         Column("Without", lambda row: Text(" ").join(without(row)), spare=LAST_RESORT, stack=without),
     ]
     slices = table(columns, confirmed + unconfirmed, {len(confirmed): Text(UNCONFIRMED, "italic yellow")})
-    shows_without = str(slices.columns[-1].header) == columns[-1].title
-    print_parts(title, slices, Text(lift_legend(found) + f" {WITHOUT_LEGEND}" * shows_without, "dim"))
+    print_parts(
+        title, slices, Text(lift_legend(found) + f" {WITHOUT_LEGEND}" * shows(slices, "Without"), "dim")
+    )
 
 
 def _beside_error(slices: pl.DataFrame) -> dict[str, str]:
@@ -104,27 +114,45 @@ def audit(audited: "Audit") -> None:
             for row in section.findings
         ]
     print_parts(*parts)
+    print()  # before the notes
 
 
-def measured(groups: pl.DataFrame) -> None:
+def measured(found: "Measured") -> None:
+    groups, loss = found.groups, found.loss
+
     def figure(name: str) -> Column:
-        is_probability = "auc" in groups.columns and name in ("label_mean", "prediction_mean", "bias")
-        show = percent if is_probability else partial(figure_value, name)
-        return field(TITLES[name], name, show, spare=_SPARE_FIGURES.get(name, 0))
+        return field(TITLES[name], name, partial(figure_value, name, loss=loss), _SPARE_FIGURES.get(name, 0))
 
     columns = [
         replace(SLICE, title="Group"),
         field("Rows", "size", count),
-        field("Error", "error_mean", spare=LAST_RESORT),
-        Column("Interval", lambda row: f"{number(row['ci_low'])} – {number(row['ci_high'])}", spare=2),
+        error_field("Error", "error_mean", loss, spare=LAST_RESORT),
+        _interval(loss, spare=2),
         field("Lift", "lift", times),
         *(figure(name) for name in TITLES if name in groups.columns),
     ]
-    print_parts(table(columns, groups.head(_SHOWN_ROWS).to_dicts()))
+    shown = table(columns, groups.head(_SHOWN_ROWS).to_dicts())
+    legend = [f"{title}: {words}." for title, words in _meanings(loss).items() if shows(shown, title)]
+    print_parts(shown, Text(" ".join(legend), "dim"))
     tell(f"--format csv prints all {counted(len(groups), 'row')}, with every figure and its 95% interval.")
 
 
-def history(runs: pl.DataFrame) -> None:
+def _meanings(loss: "Loss") -> dict[str, str]:
+    """The columns of `measure` whose titles do not explain them."""
+    task, selected = loss.task, "share predicted positive"
+    if task and task.prediction_kind != "class":
+        selected += f", from {0.5 if task.threshold is None else task.threshold:g} upward"
+    return {
+        "Error": error_title(loss).lower(),
+        "Lift": "the group's error against that of all rows",
+        "FPR": "share of negatives flagged",
+        "Selected": selected,
+        "WAPE": "absolute errors as a share of the actual values",
+        "Bias": "predicted less actual",
+    }
+
+
+def history(runs: pl.DataFrame, loss: "Loss | None") -> None:
     def what(run: Row) -> str:
         signs = {"inserted": "+", "deleted": "-", "rescored": "~"}
         changes = [f"{sign}{run[name]:,}" for name, sign in signs.items() if run[name]]
@@ -135,15 +163,16 @@ def history(runs: pl.DataFrame) -> None:
         field("Started (UTC)", "started_at", "{:%Y-%m-%d %H:%M}".format, spare=LAST_RESORT),
         Column("What", what, words=True),
         field("Rows", "rows", count),
-        field("Error", "error_mean"),
-        field("Covered", "error_share", share, spare=LAST_RESORT),
+        error_field("Error", "error_mean", loss),
+        field("In slices", "error_share", share, spare=LAST_RESORT),
         field("Seconds", "seconds", "{:.2f}".format, spare=2),
         field("k", "k", str, spare=3),
         field("Alpha", "alpha", str, spare=3),
         field("Support", "min_support", count, spare=3),
         field("Levels", "max_level", count, spare=3),
     ]
-    print_parts(table(columns, runs.to_dicts()))
+    legend = f"Error: {error_title(loss).lower()}. Rows were inserted (+), deleted (-) or re-scored (~)."
+    print_parts(table(columns, runs.to_dicts()), Text(legend, "dim"))
 
 
 def check(checked: "Check") -> None:
@@ -156,8 +185,8 @@ def check(checked: "Check") -> None:
         field("#", "rank", str),
         SLICE,
         field("Rows", "size", count, spare=LAST_RESORT),
-        field("Stored error", "stored_error_mean", spare=3, style="dim"),
-        field("Error", "error_mean", spare=2),
+        error_field("Stored error", "stored_error_mean", checked.stored_loss, spare=3, style="dim"),
+        error_field("Error", "error_mean", checked.loss, spare=2),
         field("Stored lift", "stored_lift", times, spare=LAST_RESORT, style="dim"),
         field("Lift", "lift", times, style="bold"),
         *([] if checked.max_lift is None else [Column("Check", verdict)]),
@@ -165,7 +194,11 @@ def check(checked: "Check") -> None:
     slices = checked.slices.to_dicts()
     parts: list[Any] = [Text(checked.summary, "bold"), *([table(columns, slices)] if slices else [])]
     if new := checked.new_slices.to_dicts():
-        figures = [field("Rows", "size", count), field("Error", "error_mean"), field("Lift", "lift", times)]
+        figures = [
+            field("Rows", "size", count),
+            error_field("Error", "error_mean", checked.loss),
+            field("Lift", "lift", times),
+        ]
         parts.append(table([replace(SLICE, title="New slice"), *figures], new))
     print_parts(*parts)
 

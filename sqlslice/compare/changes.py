@@ -24,6 +24,7 @@ from sqlslice.execution.session import Session
 from sqlslice.features.wording import word_table
 from sqlslice.learning.learner import learn
 from sqlslice.learning.space import rule_length, spaces_of
+from sqlslice.measures.losses import Loss
 from sqlslice.measures.measure import Measure
 from sqlslice.measures.significance import LEVEL
 from sqlslice.options import SearchOptions
@@ -60,6 +61,7 @@ class Changes:
     before: Period
     after: Period
     notes: list[str]
+    loss: Loss
 
     def __repr__(self) -> str:
         return changes_as_text(self)
@@ -139,7 +141,7 @@ def find_changes(
             "A change is confirmed only if it exceeds the usual variation between days and groups. With "
             f"{option('group', False)} at load, all rows count as independent."
         )
-    return Changes(slices, before, after, notes)
+    return Changes(slices, before, after, notes, dataset.loss)
 
 
 def _damped(measure: Measure, scale: float) -> Measure:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
@@ -11,12 +11,14 @@ from sqlslice import progress
 from sqlslice.backends.moments import read_cells
 from sqlslice.compare.figures import usual_figures
 from sqlslice.compare.other_data import OtherData, open_other
+from sqlslice.display.figures import error_value
 from sqlslice.display.slices import extent, plain_list
-from sqlslice.display.text import number, times, visible
+from sqlslice.display.text import times, visible
 from sqlslice.errors import DataError, OptionError, counted, option_name
 from sqlslice.execution.session import Session, StatementError
 from sqlslice.findings import find_slices
 from sqlslice.listing import as_result
+from sqlslice.measures.losses import Loss
 from sqlslice.options import is_number
 from sqlslice.result import Result
 from sqlslice.search.levels import Mode
@@ -42,6 +44,8 @@ class Check:
     stored_error_mean: float
     overall_lift: float | None  # of `error_mean` against the stored one; None if that was 0 and this is not
     new_slices: pl.DataFrame  # confirmed by a search of the other data, and above `max_lift`
+    loss: Loss = field(repr=False)
+    stored_loss: Loss | None = field(repr=False)  # None for a run of an earlier load
 
     def __repr__(self) -> str:
         new = [
@@ -57,12 +61,13 @@ class Check:
     @property
     def summary(self) -> str:
         listed = counted(len(self.slices), "slice")
-        whole = f"({extent(self.rows, self.error_mean)})"
+        whole = f"({extent(self.rows, self.error_mean, self.loss)})"
         if self.max_lift is None:
             return f"Measured {listed} of run {self.run_id} {whole}"
         stored = f"{(~self.slices['passed']).sum()} of {listed}"
         new = f" and {counted(len(self.new_slices), 'new one')}" if len(self.new_slices) else ""
-        rose = f"the mean error rose from {number(self.stored_error_mean)} to {number(self.error_mean)}; "
+        before = error_value(self.stored_error_mean, self.stored_loss)
+        rose = f"the mean error rose from {before} to {error_value(self.error_mean, self.loss)}; "
         verdict = "Passed" if self.passed else "Failed"
         return f"{verdict}: {rose * self._mean_rose}{stored}{new} above a lift of {self.max_lift:g} {whole}"
 
@@ -105,7 +110,19 @@ def check_slices(
     else:
         overall = mean / before if before else None if mean else 0.0
     notes += _notes(slices, scale)
-    return Check(slices, whole["size"], mean, max_lift and limit, result.run_id, notes, before, overall, new)
+    return Check(
+        slices,
+        whole["size"],
+        mean,
+        max_lift and limit,
+        result.run_id,
+        notes,
+        before,
+        overall,
+        new,
+        loss,
+        result.loss,
+    )
 
 
 def _new_slices(other: OtherData, stored: Dataset, known: list[str], limit: float) -> pl.DataFrame:

@@ -1,10 +1,12 @@
 """The words for how two runs or two periods differ."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from sqlslice.display.figures import error_value
 from sqlslice.display.slices import extent
-from sqlslice.display.text import number, share, visible
+from sqlslice.display.text import share, visible
 from sqlslice.errors import counted, option_name
 
 if TYPE_CHECKING:
@@ -19,9 +21,7 @@ CHANGE_WORDS = {
     "same": "same",
 }
 REPLACED = "The data was replaced between these runs."
-EFFECT_LEGEND = (
-    "The effects are what a slice's own error, and its share, added to the mean error of all rows."
-)
+EFFECT_LEGEND = "The effects are what a slice added to the overall error, by getting worse or by its share."
 _SETTINGS = ("k", "alpha", "min_support", "max_level", "ranges", "learn", "distinct")
 _DISTINCT_SETTINGS = ("min_gain", "min_z", "min_novelty")
 
@@ -66,16 +66,17 @@ def changes_headline(changes: "Changes") -> list[str]:
     return [
         found or "No slice is confirmed to have raised the error",
         *(
-            f"{name}: {own.first} to {own.last}, {extent(own.rows, own.error_mean)}"
+            f"{name}: {own.first} to {own.last}, {extent(own.rows, own.error_mean, changes.loss)}"
             for name, own in periods.items()
         ),
     ]
 
 
 def changes_as_text(changes: "Changes") -> str:
+    error = partial(error_value, loss=changes.loss)
     lines = [
-        f"{place:>3}. {row['description']}: {cause_words(row)}, error {number(row['error_mean_before'])} to "
-        f"{number(row['error_mean_after'])}, share {share(row['share_before'])} to "
+        f"{place:>3}. {row['description']}: {cause_words(row)}, error {error(row['error_mean_before'])} to "
+        f"{error(row['error_mean_after'])}, share {share(row['share_before'])} to "
         f"{share(row['share_after'])}" + ("" if row["significant"] else " (unconfirmed)")
         for place, row in enumerate(changes.slices.to_dicts(), 1)
     ]

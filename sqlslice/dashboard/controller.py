@@ -25,8 +25,8 @@ from sqlslice.dashboard.snapshot import (
 )
 from sqlslice.dashboard.worker import Job, Worker
 from sqlslice.display.audit import KINDS
+from sqlslice.display.figures import error_title
 from sqlslice.display.statements import printable
-from sqlslice.display.summary import error_title
 from sqlslice.errors import DatabaseError, OptionError, SqlsliceError, option_name
 from sqlslice.loop import Loop, Task
 from sqlslice.report.explorer import Explorer, table_name

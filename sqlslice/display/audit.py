@@ -9,6 +9,7 @@ from sqlslice.display.figures import (
     loss_value,
     percent,
     predicted_against_actual,
+    quality,
 )
 from sqlslice.display.text import visible
 from sqlslice.errors import OptionError, counted, option, option_name, suggest
@@ -93,9 +94,7 @@ def headline(audit: Audited) -> str:
 
 
 def overall_line(audit: Audited) -> str:
-    overall, loss = audit.overall, audit.loss
-    own = against_baseline(overall, loss) or loss_phrase(loss.name, overall["loss_mean"])
-    return f"Overall: {'. '.join(filter(None, [own, predicted_against_actual(overall, loss)]))}."
+    return f"Overall: {quality(audit.overall, audit.loss)}."
 
 
 def sections(audit: Audited) -> list[Section]:
@@ -106,7 +105,9 @@ def sections(audit: Audited) -> list[Section]:
     ]
     hard = "Errors are high here, but nothing shows that another model would do better."
     if not set(audit.results) & set(FAULTS):
-        hard = f"Errors are high here. To tell whether a model could do better, give {option('baseline')}."
+        task = audit.loss.task
+        other = " or probabilities" * bool(task and task.positive and task.prediction_kind == "class")
+        hard = f"Errors are high here. To tell if a model could do better, give {option('baseline')}{other}."
     both = [
         Section(
             "Faults",

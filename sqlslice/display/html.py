@@ -5,7 +5,7 @@ from functools import cache
 import jinja2
 from markupsafe import Markup
 
-from sqlslice.display import audit, slices, text
+from sqlslice.display import audit, figures, slices, text
 from sqlslice.display.direction import runs
 from sqlslice.errors import counted
 
@@ -29,6 +29,7 @@ def _environment() -> jinja2.Environment:
     environment.filters.update({function.__name__: function for function in filters})
     environment.globals.update(
         audit_headline=audit.headline,
+        error_title=figures.error_title,
         overall_line=audit.overall_line,
         sections=audit.sections,
         headline=slices.headline,

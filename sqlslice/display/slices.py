@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, Protocol
 
-from sqlslice.display.figures import against_baseline, loss_phrase, predicted_against_actual
+from sqlslice.display.figures import against_baseline, error_phrase, predicted_against_actual
 from sqlslice.display.text import share, times, visible
 from sqlslice.errors import counted
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 UNCONFIRMED = "Unconfirmed: may be chance"
 LIFT_LEGEND = "Lift is a slice's mean error over that of all rows."
-WITHOUT_LEGEND = "Without is the lift if that predicate is dropped."
+WITHOUT_LEGEND = "Without is the lift with each predicate dropped in turn."
 
 
 class Listing(Protocol):
@@ -32,6 +32,8 @@ class Listing(Protocol):
     @property
     def exact(self) -> bool: ...
     @property
+    def exact_level(self) -> int: ...
+    @property
     def notes(self) -> list[str]: ...
     @property
     def loss(self) -> "Loss | None": ...
@@ -44,8 +46,7 @@ def lift_legend(result: Listing) -> str:
 
 
 def extent(rows: int, error_mean: float, loss: "Loss | None" = None) -> str:
-    name = loss.name if loss and not loss.measure.signed else None
-    return f"{counted(rows, 'row')}, {loss_phrase(name, error_mean)}"
+    return f"{counted(rows, 'row')}, {error_phrase(error_mean, loss)}"
 
 
 def headline(result: Listing) -> str:
@@ -53,7 +54,9 @@ def headline(result: Listing) -> str:
     holding = f"{'holds' if found == 1 else 'hold'} {share(result.error_share)} of all error"
     listed = f"{counted(found, 'slice')} {holding}" if found else "No slices found"
     whole = extent(result.rows, result.error_mean, result.loss)
-    return f"{listed} ({whole}{'' if result.exact else '; approximate'})"
+    if not result.exact and result.exact_level:  # at level 0, no complete list was promised
+        whole += f"; approximate beyond {counted(result.exact_level, 'predicate')}"
+    return f"{listed} ({whole})"
 
 
 def with_predicates(result: Listing) -> list[dict[str, Any]]:

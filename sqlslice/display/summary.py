@@ -5,11 +5,10 @@ from typing import Any
 
 from sqlslice.display.audit import FAULTS, KINDS, Audited, Section, sections, sentence
 from sqlslice.display.figures import (
-    against_baseline,
-    loss_phrase,
     loss_value,
+    own_loss,
     percent,
-    predicted_against_actual,
+    quality,
 )
 from sqlslice.display.slices import UNCONFIRMED, Listing, with_predicates
 from sqlslice.display.text import times
@@ -28,25 +27,6 @@ GLOSSARY = {
     "Score": "What slices are ranked by. It rises with a slice's lift and with its size.",
     "95% interval": "Where the slice's true error probably lies.",
 }
-_ERROR_TITLES = {
-    None: "Mean error",
-    "zero-one": "Share wrong",
-    "log": "Log loss",
-    "brier": "Brier score",
-    "squared": "Mean squared error",
-    "absolute": "Mean absolute error",
-    "relative": "Relative error",
-    "false-positive": "Negatives flagged",
-    "false-negative": "Positives missed",
-    "false-discovery": "Share of false alarms",
-    "over-prediction": "Predicted less actual",
-    "under-prediction": "Actual less predicted",
-}
-
-
-def error_title(loss: Loss) -> str:
-    """What `error_mean` is, for an axis or a column."""
-    return _ERROR_TITLES[loss.name] + " above the baseline's" * bool(loss.baseline)
 
 
 def interval(row: Mapping[str, Any], loss: Loss) -> str:
@@ -179,16 +159,8 @@ def summary(found: list[Section], overall: Row, loss: Loss, audited: bool = Fals
 def _quality(overall: Row, loss: Loss) -> str:
     if not overall["size"]:
         return "There are no rows to measure it on."
-    if overall.get("loss_mean") is None:
-        parts = [f"{error_title(loss).lower()} {loss_value(loss.name, overall['error_mean'])}"]
-    else:
-        parts = [against_baseline(overall, loss) or loss_phrase(loss.name, overall["loss_mean"])]
     if loss.name and LOSSES[loss.name].condition:  # the other figures are of more rows
-        return f"On the {counted(overall['size'], 'row')} that can have this error: {parts[0]}."
-    if overall.get("accuracy") is not None:
-        parts.insert(0, loss_phrase("zero-one", 1 - overall["accuracy"]) * (loss.name != "zero-one"))
-    elif overall.get("mae") is not None and loss.name != "absolute":
-        share = f", or {percent(overall['wape'])} of the actual value" * (overall["wape"] is not None)
-        parts.insert(0, loss_phrase("absolute", overall["mae"]) + share)
-    parts.append(predicted_against_actual(overall, loss) or "")
-    return f"On {counted(overall['size'], 'row')}: {'; '.join(filter(None, parts))}."
+        return (
+            f"On the {counted(overall['size'], 'row')} that can have this error: {own_loss(overall, loss)}."
+        )
+    return f"On {counted(overall['size'], 'row')}: {quality(overall, loss)}."

@@ -113,7 +113,9 @@ def _start(session: Session, task: Task, learner: Learner) -> Setup:
     setup = Setup(layout, problem, loss, by_content, notes, version=2)
     learner.check(setup.problem, setup.loss)
     if task.problem is None:
-        notes.append(f"The problem is {problem}, with the {setup.loss} loss; problem and loss choose others.")
+        notes.append(
+            f"The problem is {problem}, with the {setup.loss} loss. Set problem or loss to change that."
+        )
     notes += [
         f"The training rows also hold {counted(count, f'{part} row')}, so the {part} loss may be too low."
         for part, count in session.rows("loop/overlap", layout=layout, by_content=setup.by_content)

@@ -7,8 +7,7 @@ from typing import Any
 import polars as pl
 
 from sqlslice.display.direction import with_marks
-from sqlslice.display.figures import loss_value
-from sqlslice.display.summary import error_title
+from sqlslice.display.figures import error_title, loss_value
 from sqlslice.display.text import visible
 from sqlslice.errors import require
 from sqlslice.measures.losses import Loss

@@ -152,7 +152,7 @@ class Buyer:
             if sampler.has_copies
         ]
         unmet = [
-            f"{quota!r} lacks {self.missing[index]:,} of {self.wanted[index]:,} rows: "
+            f"The quota {quota} lacks {self.missing[index]:,} of {self.wanted[index]:,} rows: "
             f"{self._why_unmet(index)}."
             for index, quota in enumerate(self.request.quotas)
             if self.missing[index]

@@ -108,7 +108,7 @@ def describe_loss(options: DataOptions, loss: Loss, stored: bool = False) -> str
     """A plain line that says what is measured. `stored` tells that the loss was chosen for other data."""
     line = _describe_own(options, loss, stored)
     if baselines := ", ".join(map(repr, options.texts("baseline"))):
-        line += f" That of the baseline {baselines} is subtracted."
+        line += f" It is compared with that of the baseline {baselines}."
     return line + (f" Rows are weighted by {options.weight!r}." if options.weight is not None else "")
 
 

@@ -52,3 +52,8 @@ def test_check_fails_on_a_higher_mean_and_on_a_new_slice(run, rows, stored, loss
     assert ending.status == (overall or bool(new)) and all(each["passed"] for each in ending.json["slices"])
     assert (ending.json["overall_lift"] > 6) == overall
     assert [each["description"] for each in ending.json["new_slices"]] == new
+
+
+def test_a_gate_that_passes_says_so(run, models):
+    ending = run(f"audit {models} --prediction old --baseline new --fail-on fault")
+    assert ending.err.endswith("Passed: nothing confirmed meets --fail-on fault.\n")

@@ -28,10 +28,9 @@ from sqlslice.dashboard.views.parts import (
     table,
     words,
 )
-from sqlslice.display.figures import TITLES, figure_value, loss_value
+from sqlslice.display.figures import TITLES, error_title, figure_value, loss_value
 from sqlslice.display.statements import printable
 from sqlslice.display.summary import (
-    error_title,
     interval,
     measured_sentence,
     picture_legend,

@@ -22,8 +22,7 @@ from sqlslice.dashboard.views.parts import (
     table,
     words,
 )
-from sqlslice.display.figures import loss_value
-from sqlslice.display.summary import error_title
+from sqlslice.display.figures import error_title, loss_value
 from sqlslice.display.text import count, share
 from sqlslice.measures.losses import Loss
 from sqlslice.report import figures
