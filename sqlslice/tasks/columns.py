@@ -17,8 +17,10 @@ def choose_columns(
 ) -> list[Column]:
     """A struct stands for its fields, apart from those that errors read."""
     columns = columns_and_fields(types)
-    listed = {path for path, column in columns.items() if column.name in (options.features or ())}
-    ignored = {path for path, column in columns.items() if column.name in options.ignore}
+    listed, ignored = (
+        {path for path, column in columns.items() if column.name in names}
+        for names in (set(options.features or ()), set(options.ignore))
+    )
     # The columns of a composite id, such as a store and a day, are features too.
     roles = set(map(tuple, options.paths(*ERROR_SOURCES, *["id"] * isinstance(options.id, str))))
     chosen = []
@@ -53,8 +55,9 @@ def named_for_bins(options: DataOptions) -> set[str]:
 def check_bin_options(options: DataOptions, columns: list[Column]) -> None:
     """Refuse one that would have no effect on a column that it names."""
     features = {column.name: column for column in columns}
+    named = {name: dict.fromkeys(_named(options, name)) for name in _BIN_OPTIONS}
     for place, name in enumerate(_BIN_OPTIONS):
-        for column in _named(options, name):
+        for column in named[name]:
             subject = f"{option_name(name)} names {column!r}"
             if column not in features:
                 raise OptionError(
@@ -66,7 +69,7 @@ def check_bin_options(options: DataOptions, columns: list[Column]) -> None:
                     f"{subject}, of type {features[column].sql_type}; expected a number or date column."
                 )
             for other in _BIN_OPTIONS[: min(place, 2)]:  # only bins and binning go together
-                if column in _named(options, other):
+                if column in named[other]:
                     raise OptionError(
                         f"Both {option(other)} and {option(name)} name {column!r}; expected only one of "
                         "them to."

@@ -15,7 +15,7 @@ from sqlslice.features.columns import Column
 from sqlslice.measures.losses import Loss
 from sqlslice.options import ERROR_SOURCES, DataOptions
 from sqlslice.tasks.evidence import comparable
-from sqlslice.tasks.mirrors import Quantity, Sampled, are_one_to_one, is_rescaled
+from sqlslice.tasks.mirrors import NumericColumns, Quantity, Sampled, are_one_to_one, is_rescaled
 from sqlslice.tasks.model_outputs import OUTPUT_WORDS, ModelOutputs
 from sqlslice.tasks.names import columns_of
 from sqlslice.tasks.positive import has_word
@@ -55,7 +55,7 @@ def find_leakage(
     measured = {name: sample[sql] for name, sql in terms.items()}
     with np.errstate(all="ignore"):
         copies = _Copies(loss, measured, suspects)
-        leaks = {name: reason for name in suspects if (reason := copies.numeric_leak(name))}
+        leaks = copies.exact_leaks()
         renamings = [(name, *found) for name in suspects for found in copies.renamings(name)]
         if task := loss.task:
             outputs = ModelOutputs(task, roles[1].name, measured, suspects)
@@ -101,18 +101,22 @@ class _Copies:
         self._kind = task.prediction_kind if (task := loss.task) else None
         self._predictions = [each.numbers for name, each in terms.items() if name.startswith("prediction")]
 
-    def numeric_leak(self, name: str) -> str | None:
-        column = self._suspects[name]
-        if 2 < column.distinct <= 4 and "is_wrong" in self._terms and _holds(column, _OUTCOMES):
-            return _ERROR
-        if not column.is_numeric or column.distinct < 3:
-            return None
-        for reason, quantity in self._quantities.items():
-            if quantity.is_copied_by(column):
-                return reason
-        if self._kind == "number" and is_rescaled(column, self._terms["label"]):
-            return _LABEL
-        return None
+    def exact_leaks(self) -> dict[str, str]:
+        """The columns that name each row's outcome or repeat a number, each with what it holds."""
+        varied = {name: column for name, column in self._suspects.items() if column.has_values(3)}
+        numeric = [column for column in varied.values() if column.is_numeric]
+        reasons: dict[Sampled, str] = {}  # of several reasons, the first is given
+        if "is_wrong" in self._terms:
+            few = (each for each in varied.values() if not each.is_numeric and not each.has_values(5))
+            reasons = {column: _ERROR for column in few if _holds(column, _OUTCOMES)}
+        if numeric:
+            together = NumericColumns.of(numeric)
+            for reason, quantity in self._quantities().items():
+                reasons = dict.fromkeys(quantity.copies_among(together), reason) | reasons
+        if self._kind == "number":
+            rescaled = (column for column in numeric if is_rescaled(column, self._terms["label"]))
+            reasons = dict.fromkeys(rescaled, _LABEL) | reasons
+        return {name: reasons[column] for name, column in varied.items() if column in reasons}
 
     def renamings(self, name: str) -> Iterator[tuple[Sampled, str]]:
         """What the column matches class for class in the sample."""
@@ -121,7 +125,7 @@ class _Copies:
             yield terms["label_class"], _LABEL
         wrong = terms.get("is_wrong", terms["error"])
         if (
-            wrong.distinct <= 2
+            not wrong.has_values(3)
             and column.pairs_with(wrong)
             and wrong.names <= {"0", "1"}
             and (column.names <= {"0", "1"} or _holds(column, _ERROR_WORDS) or has_word(name, _ERROR_WORDS))
@@ -136,21 +140,23 @@ class _Copies:
 
     def _follows_from_prediction(self, column: Sampled) -> bool:
         """The other reading is that the model decides by this one feature."""
-        labels = self._terms["label_class"]
         if self._kind in ("probability", "score"):
             # Such a feature would leave a gap between the two groups of scores.
             low, high = sorted(
                 (self._predictions[0][column.codes == code] for code in (0, column.distinct - 1)), key=np.mean
             )
             return bool(high.min() - low.max() < 0.05 * (high.max() - low.min())) or (
-                not column.is_numeric and column.names <= labels.names
+                not column.is_numeric and column.names <= self._terms["label_class"].names
             )
         # A copy spells classes as the label does, or as a copy of the label does, or numbers them.
-        twins = [labels, *(each for each in self._suspects.values() if each.pairs_with(labels))]
         numbers = set(map(str, range(-1, column.distinct + 1)))
-        return any(column.names <= names for names in (numbers, *(twin.names for twin in twins)))
+        return any(column.names <= names for names in (numbers, *(twin.names for twin in self._label_copies)))
 
     @cached_property
+    def _label_copies(self) -> list[Sampled]:
+        labels = self._terms["label_class"]
+        return [labels, *(each for each in self._suspects.values() if each.pairs_with(labels))]
+
     def _quantities(self) -> dict[str, Quantity]:
         terms, error = self._terms, self._terms["error"].numbers
         errors = [error, -error, 1 - error, 100 * error, 100 - 100 * error, np.sqrt(error), error**2]

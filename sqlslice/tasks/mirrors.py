@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -32,10 +32,15 @@ class Sampled:
         self.sql, self._values = sql, values
         self.is_numeric = values.dtype.is_numeric() or values.dtype == pl.Boolean
 
+    def __len__(self) -> int:
+        return len(self._values)
+
     @cached_property
     def numbers(self) -> Array:
         """NaN where a value is missing or infinite."""
-        numbers = self._values.cast(pl.Float64).to_numpy()
+        numbers = (
+            self._values if self._values.dtype == pl.Float64 else self._values.cast(pl.Float64)
+        ).to_numpy()
         return np.where(np.isfinite(numbers), numbers, np.nan)
 
     @cached_property
@@ -54,6 +59,14 @@ class Sampled:
     def distinct(self) -> int:
         return len(self._encoded.dictionary)
 
+    def has_values(self, least: int) -> bool:
+        """Whether `distinct` is at least this. The first rows mostly tell."""
+        return self._distinct_at_start >= least or self.distinct >= least
+
+    @cached_property
+    def _distinct_at_start(self) -> int:
+        return self._values.head(4 * MANY_VALUES).n_unique()
+
     @cached_property
     def names(self) -> set[str]:
         """Its values, spelled as classes."""
@@ -61,17 +74,33 @@ class Sampled:
 
     @cached_property
     def is_probability(self) -> bool:
-        if not self._values.dtype.is_float() or self.distinct < 3:
+        if not self._values.dtype.is_float() or not self.has_values(3):
             return False
         return not ((self.numbers < 0) | (self.numbers > 1)).any()
 
     def pairs_with(self, other: "Sampled") -> bool:
         """Whether each value of one goes with one value of the other."""
-        if self.distinct != other.distinct or self.distinct > max(len(self.codes) / 2, 2):
+        if other.distinct > max(len(other) / 2, 2):
+            return False
+        if self.has_values(other.distinct + 1) or self.distinct != other.distinct:
             return False
         partner = np.zeros(self.distinct, np.int64)
         partner[self.codes] = other.codes
         return bool((partner[self.codes] == other.codes).all())
+
+
+class NumericColumns(NamedTuple):
+    """Sampled columns side by side, so that thousands can be compared with a quantity at once."""
+
+    columns: Sequence[Sampled]
+    values: Array  # columns × rows
+    means: Array
+    deviations: Array
+
+    @classmethod
+    def of(cls, columns: Sequence[Sampled]) -> "NumericColumns":
+        values = np.array([column.numbers for column in columns])
+        return cls(columns, values, *_mean_and_deviation(values))
 
 
 class Quantity:
@@ -84,37 +113,43 @@ class Quantity:
         self._slack = slack
         self._means, self._deviations = _mean_and_deviation(self._forms)
 
-    def is_copied_by(self, column: Sampled) -> bool:
-        if not column.is_numeric or column.distinct < 3:
-            return False
-        values = column.numbers
-        mean, deviation = map(float, _mean_and_deviation(values))
-        alike = (abs(self._means - mean) < deviation / 2) & (
-            abs(self._deviations - deviation) < deviation / 2
-        )
-        for form in self._forms[alike]:
-            known = ~np.isnan(values + form)
-            if known.mean() < 0.5 or not _is_telling(np.bincount(column.codes[known]), renamed=False):
+    def copies_among(self, numeric: NumericColumns) -> set[Sampled]:
+        """The columns that hold one of the forms."""
+        columns, values, means, deviations = numeric
+        rows, copies = values.shape[1], set()
+        for form, mean, deviation in zip(self._forms, self._means, self._deviations, strict=True):
+            alike = np.flatnonzero(
+                np.maximum(abs(means - mean), abs(deviations - deviation)) < deviations / 2
+            )
+            if not len(alike):
                 continue
-            differences, allowed = abs(values - form)[known], 1e-6 * abs(form[known]) + 1e-12 * deviation
-            if column.distinct >= MANY_VALUES:
-                rounding = 0.501 * max(_rounding_step(values[known]), _rounding_step(form[known]))
-                allowed += min(rounding, _FINE_ROUNDING * deviation)
-                if self._slack and differences.mean() < self._slack * deviation + min(
-                    rounding, deviation / 10
-                ):
-                    return True
-            if (differences <= allowed).all():
+            # Most columns pass, within the first rows, the sum of differences that a copy may have in all.
+            differences = np.nansum(abs(values[alike, : rows // 4] - form[: rows // 4]), axis=1)
+            allowed = (self._slack + 0.1) * rows * deviations[alike] + 1e-6 * np.nansum(abs(form))
+            near = alike[differences <= allowed]
+            copies |= {columns[at] for at in near if self._is_copy(columns[at], form, deviations[at])}
+        return copies
+
+    def _is_copy(self, column: Sampled, form: Array, deviation: float) -> bool:
+        values = column.numbers
+        known = ~np.isnan(values + form)
+        if known.mean() < 0.5 or not _is_telling(np.bincount(column.codes[known]), renamed=False):
+            return False
+        differences, allowed = abs(values - form)[known], 1e-6 * abs(form[known]) + 1e-12 * deviation
+        if column.has_values(MANY_VALUES):
+            rounding = 0.501 * max(_rounding_step(values[known]), _rounding_step(form[known]))
+            allowed += min(rounding, _FINE_ROUNDING * deviation)
+            if self._slack and differences.mean() < self._slack * deviation + min(rounding, deviation / 10):
                 return True
-        return False
+        return bool((differences <= allowed).all())
 
 
 def is_rescaled(column: Sampled, source: Sampled) -> bool:
-    """Whether the column is a linear function of the source or of its logarithm, up to its own rounding."""
-    if not column.is_numeric or column.distinct < MANY_VALUES:
+    """Whether a numeric column is a linear function of the source or its logarithm, up to rounding."""
+    if not column.has_values(MANY_VALUES):
         return False
     steps = np.diff(column.numbers[source.order])
-    if min((steps > 0).sum(), (steps < 0).sum()) > len(steps) / 10:
+    if min(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)) > len(steps) / 10:
         return False
     for form in (source.numbers, np.log(source.numbers), np.log1p(source.numbers)):
         known = np.isfinite(column.numbers + form)
@@ -173,9 +208,14 @@ def _is_telling(counts: Array, renamed: bool) -> bool:
 
 
 def _mean_and_deviation(values: Array) -> tuple[Array, Array]:
-    known = np.maximum((~np.isnan(values)).sum(axis=-1), 1)
-    mean = np.nansum(values, axis=-1) / known
-    return mean, np.nansum(abs(values - mean[..., None]), axis=-1) / known
+    """Along the last axis, without the NaNs. The deviation is the mean distance from the mean."""
+    missing = np.isnan(values)
+    known = np.maximum(values.shape[-1] - missing.sum(axis=-1), 1)
+    centred = np.where(missing, 0, values)
+    mean = centred.sum(axis=-1) / known
+    centred -= mean[..., None]
+    centred[missing] = 0
+    return mean, np.abs(centred, out=centred).sum(axis=-1) / known
 
 
 def _rounding_step(values: Array) -> float:

@@ -1,7 +1,7 @@
 """Matches the columns that options name with those that the data has."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from sqlslice.errors import DataError, OptionError, option, suggest
@@ -16,14 +16,16 @@ _LISTS = ("features", "ignore", "categorical")
 _MAPPINGS = ("bins", "binning", "borders")
 
 
-def find_column(name: object, columns: Iterable[str], purpose: str) -> str:
+def find_column(name: object, columns: Collection[str], purpose: str) -> str:
     """The data's own spelling of a column."""
+    if str(name) in columns:
+        return str(name)
     spellings = {column.casefold(): column for column in columns}
     if str(name).casefold() not in spellings:
         raise DataError(
             f"The data has no column {name!r} ({purpose}). {suggest(str(name), spellings.values())}"
         )
-    return str(name) if str(name) in columns else spellings[str(name).casefold()]
+    return spellings[str(name).casefold()]
 
 
 def respell(options: DataOptions, session: Session, relation: str, types: Mapping[str, str]) -> DataOptions:

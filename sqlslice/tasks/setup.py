@@ -81,8 +81,9 @@ def set_up(
     counting = all_of(options.filter, has_label)
     loss = choose_loss(options, types, rows, earlier)
     notes = [describe_loss(options, loss), *notes, *waiting]
+    binned = named_for_bins(options)
     if options.features is None:
-        suspects = [column for column in columns if column.name not in named_for_bins(options)]
+        suspects = [column for column in columns if column.name not in binned]
         leaks = find_leakage(
             options,
             types,
@@ -97,7 +98,7 @@ def set_up(
             columns = others
             notes += _leakage_notes(leaks)
     check_bin_options(options, at_least_one(columns))
-    if loss.task and loss.task.is_multiclass and options.label not in named_for_bins(options):
+    if loss.task and loss.task.is_multiclass and options.label not in binned:
         numbered = [column.name for column in columns if column.name == options.label and column.is_ordered]
         options = replace(options, categorical=[*options.categorical, *numbered])
     if loss.condition:

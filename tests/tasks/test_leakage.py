@@ -77,6 +77,15 @@ def test_probabilities_of_several_classes_are_left_out_whatever_their_names():
     assert left_out(frame, label="y", prediction="b", positive=1) >= set("acdef")
 
 
+def test_leaks_are_found_among_more_shares_than_rows():
+    rng = np.random.default_rng(0)
+    shares = pl.DataFrame(rng.random((300, 400)))
+    frame = classified(300).select("y", "p", *shares, a=GUESS * 0.6 + col("p") * 0.4, odds=ODDS)
+    frame = frame.with_columns(b=1 - col("a"), part=(1 - col("p")) * col("column_0"))
+    frame = frame.with_columns(rest=1 - col("p") - col("part"))
+    assert left_out(frame, label="y", prediction="p") == {"a", "b", "odds", "part", "rest"}
+
+
 def test_a_share_that_the_prediction_follows_stays():
     rng = np.random.default_rng(0)
     usage = rng.random(3000)
