@@ -19,7 +19,7 @@ from sqlslice.loop.models import default_loss, problem_of
 from sqlslice.loop.task import PARTS, LossName, Task
 from sqlslice.loop.wording import database_option
 from sqlslice.tailoring.columns import spelling
-from sqlslice.tasks.classes import FEW_CLASSES
+from sqlslice.tasks.quantities import is_quantity_alone
 
 # With these changed, the rounds could not be compared with each other.
 FIXED_KEYS = (
@@ -107,7 +107,8 @@ def _start(session: Session, task: Task, learner: Learner) -> Setup:
                 )
             session.run("loop/store_part", part=part, **values)
     [(repeats, distinct, labels, whole)] = session.rows("loop/training_statistics", layout=layout)
-    problem = _problem(task, learner, layout, whole and labels <= FEW_CLASSES)
+    is_number = layout.types[layout.target] in ("DOUBLE", "BIGINT")
+    problem = _problem(task, learner, layout, is_quantity_alone(is_number, whole, labels))
     loss = task.loss or default_loss(problem, learner.has_probabilities)
     by_content = layout.id is None or (not repeats and distinct >= MIN_DISTINCT)
     setup = Setup(layout, problem, loss, by_content, notes, version=2)
@@ -162,11 +163,10 @@ def _check_binned_columns(task: Task, layout: Layout) -> None:
                 raise OptionError(f"{key} names {name!r}, which is no feature. {suggest(name, layout.kinds)}")
 
 
-def _problem(task: Task, learner: Learner, layout: Layout, few_whole_numbers: bool) -> str:
+def _problem(task: Task, learner: Learner, layout: Layout, is_quantity: bool) -> str:
     """Settled before there is a model, so without the predictions that `find` infers its task from."""
-    is_number = layout.types[layout.target] in ("DOUBLE", "BIGINT")
     of_loss = problem_of(task.loss) if task.loss else None
-    guess = "regression" if is_number and not few_whole_numbers else "classification"
+    guess = "regression" if is_quantity else "classification"
     problem = task.problem or learner.problem or of_loss or guess
     if of_loss not in (None, problem):
         fitting = [name for name in get_args(LossName) if problem_of(name) == problem]

@@ -40,7 +40,7 @@ def parse_expression(
         )
     spellings = {tuple(part.casefold() for part in path): path for path in columns}
     reads: list[list[str]] = []
-    sql, strangers = statement.encode(), []
+    sql, unresolved = statement.encode(), []
     references = [node for node in nodes if node.get("class") == "COLUMN_REF"]
     # Columns are quoted as in all other statements, last first so that the earlier offsets hold.
     for node in sorted(references, key=lambda node: -node["query_location"]):
@@ -50,9 +50,9 @@ def parse_expression(
             if start < len(sql):
                 sql = sql[:start] + path_sql(path).encode() + sql[start + node["query_location_length"] :]
         else:
-            strangers.append(".".join(names))
+            unresolved.append(".".join(names))
     if not reads:
-        raise unknown(strangers[-1] if len(strangers) == 1 else text)
+        raise unknown(unresolved[-1] if len(unresolved) == 1 else text)
     expression = sql.decode().removeprefix("SELECT ")
     sources = list(dict.fromkeys(identifier(path[0]) for path in reads))
     try:
@@ -64,7 +64,7 @@ def parse_expression(
             condition=f"{expression} IS NULL",
         ).values()
     except StatementError as error:
-        if missing := [stranger for stranger in strangers if f'"{stranger}"' in error.reason]:
+        if missing := [reference for reference in unresolved if f'"{reference}"' in error.reason]:
             raise unknown(missing[0]) from error
         raise OptionError(
             f"{option_name(name)} is {text!r}; expected a column, or a SQL expression on each row's own "

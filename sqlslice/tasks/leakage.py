@@ -17,8 +17,7 @@ from sqlslice.options import ERROR_SOURCES, DataOptions
 from sqlslice.tasks.evidence import comparable
 from sqlslice.tasks.mirrors import NumericColumns, Quantity, Sampled, are_one_to_one, is_rescaled
 from sqlslice.tasks.model_outputs import OUTPUT_WORDS, ModelOutputs
-from sqlslice.tasks.names import columns_of
-from sqlslice.tasks.positive import has_word
+from sqlslice.tasks.names import columns_of, has_word
 from sqlslice.tasks.sample import sample_rows
 from sqlslice.tasks.terms import as_list
 

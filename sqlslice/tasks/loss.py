@@ -10,8 +10,7 @@ from sqlslice.measures.task import Task
 from sqlslice.options import DataOptions
 from sqlslice.tasks.evidence import is_numeric, show_class, show_classes
 from sqlslice.tasks.inference import infer_task
-from sqlslice.tasks.names import columns_of
-from sqlslice.tasks.positive import words_of
+from sqlslice.tasks.names import columns_of, words_of
 from sqlslice.tasks.terms import DEFAULT_THRESHOLD, as_number, with_terms
 
 _KINDS = {

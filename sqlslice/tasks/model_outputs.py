@@ -9,7 +9,7 @@ import numpy as np
 from sqlslice.arrays import Array
 from sqlslice.measures.task import Task
 from sqlslice.tasks.mirrors import MANY_VALUES, Sampled
-from sqlslice.tasks.positive import has_word, words_of
+from sqlslice.tasks.names import has_word, words_of
 
 OUTPUT_WORDS = re.compile(
     r"p|prob(a|s|ability)?|preds?|predict(ed|ions?)?|y?hat|forecast|guess|logits?|conf(idence)?|model"
@@ -39,7 +39,7 @@ class ModelOutputs:
         if self._task.prediction_kind != "probability":
             return []
         rest = 1 - self._predictions[0]
-        return self._adding_up_to(rest, lambda values: -np.count_nonzero(values > rest + 0.01))
+        return self._adding_up_to(rest, lambda values: -int((values > rest + 0.01).sum()))
 
     def include(self, name: str) -> bool:
         column, kind, named = self._suspects[name], self._task.prediction_kind, has_word(name, OUTPUT_WORDS)

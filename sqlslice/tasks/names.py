@@ -1,6 +1,7 @@
-"""Matches the columns that options name with those that the data has."""
+"""Names of columns: their words, and which of the data's columns the options name."""
 
 import dataclasses
+import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -14,6 +15,15 @@ from sqlslice.tasks.fields import columns_and_fields, path_sql
 
 _LISTS = ("features", "ignore", "categorical")
 _MAPPINGS = ("bins", "binning", "borders")
+
+
+def words_of(name: str) -> list[str]:
+    """The words and numbers in a name such as `p_Fraud` or `modelScore2`, in lower case."""
+    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def has_word(name: str, words: re.Pattern[str]) -> bool:
+    return any(map(words.fullmatch, words_of(name)))
 
 
 def find_column(name: object, columns: Collection[str], purpose: str) -> str:

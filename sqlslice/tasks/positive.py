@@ -5,21 +5,13 @@ from collections.abc import Collection, Sequence
 
 from sqlslice.errors import DataError, option
 from sqlslice.tasks.evidence import Evidence, show_class, show_classes
+from sqlslice.tasks.names import words_of
 
 # Each is the negative class and then the positive one.
 _CONVENTIONS = ("0 1", "-1 1", "no yes", "n y", "f t", "neg pos", "negative positive")
 # In standard errors: the rise that tells the class, and the fall that contradicts a convention or a name.
 _TELLING, _CONTRADICTING = 2.0, 4.0
 _ENOUGH_ROWS = 20
-
-
-def words_of(name: str) -> list[str]:
-    """The words and numbers in a name such as `p_Fraud` or `modelScore2`, in lower case."""
-    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-
-
-def has_word(name: str, words: re.Pattern[str]) -> bool:
-    return any(map(words.fullmatch, words_of(name)))
 
 
 def named_class(column: str, classes: Sequence[str]) -> str | None:
