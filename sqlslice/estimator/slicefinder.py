@@ -1,25 +1,21 @@
-"""A scikit-learn transformer with the interface of the `sliceline` package."""
+"""Searches coded columns, and reports the slices as the `sliceline` package does."""
 
 import logging
 import warnings
-from collections.abc import Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
-from sqlslice.arrays import Array, to_arrow, to_numpy
+from sqlslice.arrays import Array
 from sqlslice.database import Database, connect
-from sqlslice.errors import DataError, OptionError, require
+from sqlslice.errors import DataError, OptionError
+from sqlslice.estimator.coding import Values, as_array, columns_of, encode, in_order
 from sqlslice.result import Result
 from sqlslice.searching import find
-
-require("sklearn", "sklearn")
-
-from sklearn.base import BaseEstimator, TransformerMixin  # noqa: E402
-from sklearn.utils import Tags  # noqa: E402
-from sklearn.utils.validation import check_is_fitted  # noqa: E402
 
 log = logging.getLogger("sqlslice.estimator")
 
@@ -30,10 +26,7 @@ _STATISTICS = {
     "slice_size": "size",
     "slice_average_error": "error_mean",
 }
-_UNSEEN = -1
 _NO_SLICE = "No slice was found. Raise alpha, or lower min_sup."
-
-Values: TypeAlias = Array | pa.ChunkedArray
 
 
 class Slicefinder(TransformerMixin, BaseEstimator):
@@ -58,7 +51,7 @@ class Slicefinder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, *, errors: Any = None) -> Self:
         """Search the rows of X. Their errors are `errors` if that is given, and otherwise `y`."""
-        names, columns = _columns(X)
+        names, columns = columns_of(X)
         for name in ("feature_names_in_", "top_slices_"):  # if this fit fails, the last one is void too
             self.__dict__.pop(name, None)
         if names is not None:
@@ -97,7 +90,7 @@ class Slicefinder(TransformerMixin, BaseEstimator):
             warnings.warn(_NO_SLICE, stacklevel=3)
             return np.empty((len(columns[0]), 0), int)
         used = {column for predicates in self._slices for column in predicates}
-        codes = {column: _encode(columns[column], self._codes[column], grow=False) for column in used}
+        codes = {column: encode(columns[column], self._codes[column], grow=False) for column in used}
         masks = [
             np.all([codes[column] == code for column, code in each.items()], axis=0) for each in self._slices
         ]
@@ -111,7 +104,7 @@ class Slicefinder(TransformerMixin, BaseEstimator):
         masks = np.asarray(self.transform(X))
         if slice_index not in range(-masks.shape[1], masks.shape[1]):
             raise OptionError(f"slice_index is {slice_index!r}; expected 0 to {masks.shape[1] - 1}.")
-        return _as_array(X)[masks[:, slice_index] == 1]
+        return as_array(X)[masks[:, slice_index] == 1]
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self, "top_slices_")
@@ -129,7 +122,7 @@ class Slicefinder(TransformerMixin, BaseEstimator):
         return super().__getstate__() | {"_database": None}
 
     def _matched(self, X: Any) -> list[Values]:
-        names, columns = _columns(X)
+        names, columns = columns_of(X)
         if names is not None and hasattr(self, "feature_names_in_"):
             if missing := [name for name in self.feature_names_in_ if name not in names]:
                 raise DataError(f"X lacks the columns {missing}, which it had in fit.")
@@ -151,7 +144,7 @@ class Slicefinder(TransformerMixin, BaseEstimator):
                 f"errors must be {len(columns[0]):,} numbers, one for each row of X: {error}"
             ) from error
         codes = {
-            str(place): _encode(column, self._codes[place], grow=True) for place, column in enumerate(columns)
+            str(place): encode(column, self._codes[place], grow=True) for place, column in enumerate(columns)
         }
         return pl.DataFrame({**codes, "error": errors})
 
@@ -197,99 +190,6 @@ class Slicefinder(TransformerMixin, BaseEstimator):
         keys = np.zeros((len(slices), self.n_features_in_), int)
         for column in {column for predicates in slices for column in predicates}:
             codes = self._codes[column]  # not in the values' order after partial_fit
-            falling = {codes[value]: place for place, value in enumerate(_in_order(set(codes))[::-1], 1)}
+            falling = {codes[value]: place for place, value in enumerate(in_order(set(codes))[::-1], 1)}
             keys[:, column] = [falling[each[column]] if column in each else 0 for each in slices]
         return np.lexsort([*keys.T[::-1], np.negative(scores)]).tolist()
-
-
-def _as_array(X: Any) -> Array:
-    if hasattr(X, "toarray"):
-        return X.toarray()
-    return np.array(X, object) if isinstance(X, Sequence) else np.asarray(X)
-
-
-def _columns(X: Any) -> tuple[list[Any] | None, list[Values]]:
-    """The columns' names if they are text and differ, and each column in its own type."""
-    names: list[Any]
-    if isinstance(X, pl.DataFrame):
-        names = X.columns
-        columns = list(map(_from_polars, X))
-    elif hasattr(X, "iloc") and X.ndim == 2:
-        names = list(X.columns)
-        columns = [_from_pandas(column) for _, column in X.items()]
-    else:
-        X = _as_array(X)
-        if X.ndim != 2:
-            raise DataError(
-                f"X has shape {X.shape}; expected two dimensions. Reshape your data to a row per error."
-            )
-        names, columns = [None], list(X.T)
-    # scikit-learn's checks prescribe the first words of these messages.
-    if not columns:
-        raise DataError(f"X has 0 feature(s) (shape={X.shape}) while a minimum of 1 is required.")
-    if any(isinstance(column, np.ndarray) and column.dtype.kind == "c" for column in columns):
-        raise DataError("Complex data not supported in X. Drop that column, or make it text.")
-    usable = all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
-    return names if usable else None, columns
-
-
-def _from_pandas(column: Any) -> Values:
-    if column.dtype.name in ("str", "string") and column.dtype.storage == "pyarrow":
-        return pa.table({"values": column})["values"]
-    return column.to_numpy(None if column.dtype.kind in "iufb" and not column.hasnans else object)
-
-
-def _from_polars(column: pl.Series) -> Values:
-    fits_arrow = column.dtype not in (pl.Int128, pl.UInt128)
-    if column.dtype == pl.String or (column.dtype.is_integer() and fits_arrow):
-        return pa.chunked_array(column)
-    # numpy has a mark for a missing time, but none for a missing boolean.
-    if column.has_nulls() and not column.dtype.is_temporal():
-        return np.array(column.to_list(), object)
-    return column.to_numpy()
-
-
-def _encode(values: Values, codes: dict[Any, int], grow: bool) -> Array:
-    """Each value's code. With `grow`, unseen values get the next codes, in order."""
-    if not len(values):
-        return np.empty(0, np.int32)
-    if isinstance(values, np.ndarray) and values.dtype.kind in "iu" and values.dtype.isnative:
-        values = pa.chunked_array([to_arrow(values)])
-    if isinstance(values, pa.ChunkedArray):
-        # Asked to encode NULLs itself, Arrow takes those of polars' text for empty strings.
-        hashed = values.dictionary_encode().combine_chunks()
-        distinct = hashed.dictionary.to_pylist() + [None] * bool(hashed.null_count)
-        inverse = to_numpy(hashed.indices.fill_null(len(hashed.dictionary)))
-    elif values.dtype == object:
-        try:
-            places = dict.fromkeys(values)
-        except TypeError as error:
-            raise DataError(
-                f"X holds values that cannot be categories ({error}). Drop that column, or make it text."
-            ) from error
-        places = dict(zip(places, range(len(places)), strict=True))
-        distinct, inverse = list(places), np.fromiter(map(places.__getitem__, values), np.intp, len(values))
-    else:
-        unique = np.unique(values)
-        inverse = unique.searchsorted(values)
-        distinct = list(unique) if unique.dtype.kind in "mM" else unique.tolist()
-    distinct = [None if _is_missing(value) else value for value in distinct]
-    if grow:
-        for value in _in_order(set(distinct) - set(codes)):
-            codes[value] = len(codes)
-    return np.array([codes.get(value, _UNSEEN) for value in distinct], np.int32).take(inverse)
-
-
-def _is_missing(value: Any) -> bool:
-    return value is None or type(value).__name__ == "NAType" or bool(value != value)
-
-
-def _in_order(values: set[Any]) -> list[Any]:
-    try:
-        return sorted(values, key=_sort_key)
-    except TypeError:  # enums, for one, have no order
-        return sorted(values, key=repr)
-
-
-def _sort_key(value: Any) -> tuple[bool, str, Any]:
-    return value is None, "" if isinstance(value, int | float) else type(value).__name__, value
