@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from dash import ALL, MATCH, Dash, Input, Output, State, ctx, no_update
+from dash import ALL, MATCH, ClientsideFunction, Dash, Input, Output, State, ctx, no_update
 
 from sqlslice.dashboard.controller import Controller, LoopController
 from sqlslice.dashboard.controls import CONTROLS
@@ -30,6 +30,12 @@ def make_app(controller: Controller) -> Dash:
     )
     page = Page(controller)
     app.layout = page.layout
+    app.clientside_callback(
+        ClientsideFunction("sqlslice", "apply"),
+        Input("updates", "data"),
+        State({"shown": ALL}, "data"),
+        prevent_initial_call=True,
+    )
     callback = partial(_callback, app, page)
     _connect_frame(callback, page)
     _connect_buttons(callback, page)

@@ -27,6 +27,8 @@ DATABASE_STEPS = {"find": "Findings", "explore": "Explore", "history": "History"
 PANELS = ("slice", "pictures", "days", "breakdown", "within", "worst", "history")
 _REMEMBERED_TABS = 100
 
+Change = tuple[str, dict[str, Any]]  # a component's id, and its new properties
+
 
 class Region(NamedTuple):
     step: str | None  # None if it is always there
@@ -97,6 +99,7 @@ class Page:
             [
                 dcc.Location("address"),
                 dcc.Interval("poll", POLL_MILLISECONDS),
+                dcc.Store("updates"),
                 dcc.Store("tab", data=secrets.token_hex(8)),
                 *(dcc.Store({"shown": name}, data=known.get(name)) for name in self.stores),
                 frame.header(self.controller, self.steps),
@@ -145,40 +148,49 @@ class Page:
         status, jobs = self.controller.worker.status, self._jobs_of(tab.id)
         failures = list(dict.fromkeys(job.failure for job in list(jobs.by_title.values()) if job.failure))
         snapshot, step = self.controller.snapshot, self.step(tab)
+        updates: list[dict[str, Any]] = []  # for assets/updates.js
 
-        def is_new(name: str, key: object) -> bool:
-            if new := tab.shown[name] != (key := fingerprint(key)):
-                set_props({"shown": name}, {"data": key})
-            return new
+        def update(name: str, key: object, changes: Callable[..., list[Change]], *values: Any) -> bool:
+            if is_new := tab.shown[name] != (key := fingerprint(key)):
+                updates.append({"name": name, "key": key, "changes": changes(*values)})
+            return is_new
 
-        if is_new("status", status):
-            set_props("status", {"children": frame.progress(status)})
-        if is_new("failures", failures):
-            set_props("failures", {"children": frame.failures(failures)})
-        if is_new("controls", snapshot.search.id):
-            for name, text in find.control_texts(snapshot).items():
-                set_props(name, {"value": text})
+        update("status", status, lambda: [("status", {"children": frame.progress(status)})])
+        update("failures", failures, lambda: [("failures", {"children": frame.failures(failures)})])
+        update("controls", snapshot.search.id, _control_values, snapshot)
         drawn = [
             name
             for name, region in self.regions.items()
-            if region.step in (None, step) and only in (None, name) and is_new(name, region.key(snapshot))
+            if region.step in (None, step)
+            and only in (None, name)
+            and update(name, region.key(snapshot), self._drawn, name, snapshot)
         ]
-        for name in drawn:
-            set_props(name, {"children": self.regions[name].draw(self.controller, snapshot)})
         for name, job in list(jobs.by_panel.items()):
-            if is_new(name, [job.id, ended := job.ended.is_set()]):
-                set_props(
-                    name, {"children": job.result or [], "className": ""} if ended else {"className": "stale"}
-                )
+            ended = job.ended.is_set()
+            update(name, [job.id, ended], _panel, name, job, ended)
+        if updates:
+            set_props("updates", {"data": updates})
         if step == "find":
-            self._show_quotas(tab, snapshot, redrawn="slices" in drawn)
+            _show_quotas(tab, snapshot, redrawn="slices" in drawn)
 
-    def _show_quotas(self, tab: Tab, snapshot: Snapshot, redrawn: bool) -> None:
-        """Only boxes whose number has changed are set, since a person may be typing in another."""
-        search, before = snapshot.search, tab.shown["quotas"] or {}
-        now = {cell: str((search.wanted or {})[where]) for cell, where in search.cells.items()}
-        if now != before:
-            set_props({"shown": "quotas"}, {"data": now})
-        for cell, rows in now.items():
-            if not redrawn and before.get(cell, rows) != rows:
-                set_props({"part": "wanted", "cell": cell}, {"value": rows})
+    def _drawn(self, region: str, snapshot: Snapshot) -> list[Change]:
+        return [(region, {"children": self.regions[region].draw(self.controller, snapshot)})]
+
+
+def _control_values(snapshot: Snapshot) -> list[Change]:
+    return [(name, {"value": text}) for name, text in find.control_texts(snapshot).items()]
+
+
+def _panel(name: str, job: Job, ended: bool) -> list[Change]:
+    return [(name, {"children": job.result or [], "className": ""} if ended else {"className": "stale"})]
+
+
+def _show_quotas(tab: Tab, snapshot: Snapshot, redrawn: bool) -> None:
+    """Only boxes whose number has changed are set, since a person may be typing in another."""
+    search, before = snapshot.search, tab.shown["quotas"] or {}
+    now = {cell: str((search.wanted or {})[where]) for cell, where in search.cells.items()}
+    if now != before:
+        set_props({"shown": "quotas"}, {"data": now})
+    for cell, rows in now.items():
+        if not redrawn and before.get(cell, rows) != rows:
+            set_props({"part": "wanted", "cell": cell}, {"value": rows})

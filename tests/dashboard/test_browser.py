@@ -77,8 +77,6 @@ def go_round(page, number, wanted):
     press(page, "Go on to Find")
     press(page, "Find slices")
     listed = cells(page, "slices")
-    for _ in range(3):  # a poll that was already under way may draw the list once more
-        page.wait_for_event("response", lambda response: "poll" in (response.request.post_data or ""))
     enter(page.locator(".wanted input").first, wanted)
     expect(page.locator(".saved").first).to_have_text("✓")
     press(page, "Go on to Acquire")
@@ -178,6 +176,35 @@ def test_two_tabs_and_failures(task, serving, visit, tmp_path):
         expect(other.get_by_role("alert")).to_have_count(0)
     with Loop(task) as loop:
         assert loop.db.table("purchase_quotas")["wanted"].to_list() == [70]
+
+
+def test_a_late_poll_leaves_what_was_entered(task, serving, visit):
+    with Loop(task) as loop:
+        loop.train()
+    with serving(task) as url:
+        page, held = visit(f"{url}#find"), []
+        page.get_by_text("No search yet").wait_for()
+
+        def is_poll(request):
+            return '"poll.n_intervals"' in (request.post_data or "")
+
+        def hold_one_poll(route):
+            return held.append(route) if is_poll(route.request) and not held else route.continue_()
+
+        page.route(re.compile("_dash-update-component"), hold_one_poll)
+        while not held:
+            page.wait_for_timeout(50)
+        press(page, "Find slices")
+        enter(page.locator(".wanted input").first, 45)
+        expect(page.locator(".saved").first).to_have_text("✓")
+        page.locator("#k").fill("7")
+        held[0].continue_()
+        for _ in range(2):  # the next poll starts when the answer to the late one is on the page
+            page.wait_for_event("response", lambda response: is_poll(response.request))
+        assert page.locator(".saved").first.inner_text() == "✓"
+        assert page.locator(".wanted input").first.input_value() == "45"
+        assert page.locator("#k").input_value() == "7"
+        page.unroute_all(behavior="wait")
 
 
 def test_what_is_shown_is_what_is_bought(task, serving, visit, tmp_path):
