@@ -72,7 +72,7 @@ def served(*arguments):
             url = fetch(server.stdout.readline().decode().split()[-1]).url
             layout = json.load(fetch(f"{url}_dash-layout"))["props"]["children"]
             ids = [part["props"]["id"] for part in layout if part["type"] == "Store"]
-            stores = [{"id": each, "property": "data"} for each in ids if each != "tab"]
+            stores = [{"id": each, "property": "data"} for each in ids if isinstance(each, dict)]
             yield partial(_until_shown, url, json.load(fetch(f"{url}_dash-dependencies")), stores)
         finally:
             server.terminate()
@@ -93,7 +93,8 @@ def _until_shown(url, callbacks, stores, cause, part, values):
         body |= {name: filled(callback[name]) for name in ("inputs", "state")}
         headers = {"Content-Type": "application/json"}
         with fetch(Request(f"{url}_dash-update-component", json.dumps(body).encode(), headers)) as response:
-            sent = json.load(response)["sideUpdate"]
+            updates = json.load(response)["sideUpdate"]["updates"]["data"]
+        sent = dict(change for update in updates for change in update["changes"])
         if failures := sent["failures"]["children"]:
             raise SystemExit(f"The dashboard failed: {failures}")
         if not sent["status"]["children"] and "children" in sent[part]:

@@ -54,7 +54,8 @@ class Dashboard:
         secret = access_token(token)
         task, path = (None, _absolute(database)) if options else _task_and_file(source, database)
         file = AttachedFile(path, schema, wait, memory_limit=memory_limit, threads=threads)
-        try:
+        with ExitStack() as resources:
+            resources.callback(file.close)
             file.attach(write=bool(task or options))
             if options:
                 file.writer.load(source, **options)
@@ -63,11 +64,7 @@ class Dashboard:
                 if task is None
                 else LoopController(file, task, estimator=estimator, encode=encode)
             )
-        except BaseException:
-            file.close()
-            raise
-        with ExitStack() as resources:
-            resources.callback(controller.close)
+            resources.callback(controller.worker.stop)
             self.app = make_app(controller)
             protect(self.app.server, host, secret, self.app.csp_hashes())
             self._sockets: dict[int, Any] = {}

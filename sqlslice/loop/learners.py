@@ -13,9 +13,9 @@ from sqlslice.loop.layout import Layout
 from sqlslice.loop.models import Model, estimator_failures, needs_probabilities
 from sqlslice.loop.task import Task
 
-MAX_CLASSES = 1_000
+CLASS_LIMIT = 1_000
 MAX_INDICATORS = 100  # for each category column
-FEW_ROWS = 100_000  # below this, threads gain little, and on a busy machine they wait for each other
+THREADS_FROM = 100_000  # below this, threads gain little, and on a busy machine they wait for each other
 XGBOOST_DEFAULTS = {"n_estimators": 100, "learning_rate": 0.1, "max_depth": 5}
 _SET_BY_THE_LOOP = {"enable_categorical", "feature_types", "missing", "callbacks", "early_stopping_rounds"}
 
@@ -49,7 +49,7 @@ class Learner:
         earlier = earlier if earlier and earlier.classes == classes else None
         encoding = ((earlier and earlier.encoding) or Encoding(layout.kinds, {})).extended(rows)
         model = Model(self._unfitted(encoding, classes), layout, encoding, classes)
-        if len(rows) < FEW_ROWS and "n_jobs" not in self._parameters:
+        if len(rows) < THREADS_FROM and "n_jobs" not in self._parameters:
             model.estimator.set_params(n_jobs=1)
         with estimator_failures():
             start = earlier.estimator.get_booster() if earlier else None
@@ -128,9 +128,9 @@ def _classes(rows: pl.DataFrame, layout: Layout, problem: str) -> list[str] | No
     if problem == "regression":
         return None
     classes = rows.get_column(layout.target).unique().sort()
-    if len(classes) > MAX_CLASSES:
+    if len(classes) > CLASS_LIMIT:
         raise LimitError(
-            f"The target {layout.target!r} has {len(classes):,} classes; the limit is {MAX_CLASSES:,}. "
+            f"The target {layout.target!r} has {len(classes):,} classes; the limit is {CLASS_LIMIT:,}. "
             "If it is a quantity, set problem to 'regression'."
         )
     if len(classes) < 2:

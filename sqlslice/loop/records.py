@@ -10,7 +10,7 @@ import polars as pl
 
 from sqlslice import tailoring
 from sqlslice.database import Database
-from sqlslice.errors import DatabaseError, DataError
+from sqlslice.errors import DatabaseError, DataError, OptionError
 from sqlslice.loop.curves import FEW_ROWS, SCARCITY, ScoredRows
 from sqlslice.loop.setup import Setup
 from sqlslice.loop.task import Task
@@ -44,6 +44,16 @@ class Records:
 
     def latest(self) -> Round | None:
         return next((Round(*row) for row in self._session.rows("loop/latest")), None)
+
+    def trained(self) -> Round:
+        if latest := self.latest():
+            return latest
+        raise OptionError("There is no model yet. Train one first.")
+
+    def searched(self) -> Round:
+        if (latest := self.trained()).run_id is None:
+            raise OptionError(f"The model of round {latest.number} has no slices yet. Find them first.")
+        return latest
 
     def inputs(self, number: int) -> pl.DataFrame:
         """All rows of a round, as a model reads them."""

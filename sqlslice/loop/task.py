@@ -15,7 +15,7 @@ from sqlslice.execution.session import Session
 from sqlslice.options import DEFAULT_BINS, DataOptions, SearchOptions, split_options
 from sqlslice.readers import Extract, ReadOptions, open_data
 from sqlslice.tailoring import Source
-from sqlslice.tailoring.request import MAX_WANTED, Request
+from sqlslice.tailoring.request import MAX_WANTED, PurchaseRequest
 from sqlslice.tailoring.source import address_in, without_address
 from sqlslice.tasks.names import find_column
 
@@ -186,7 +186,7 @@ class Task(Section):
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         DataOptions(error="loss", bins=self.bins, binning=self.binning, borders=self.borders)
-        Request(self.quotas.extra, self.strategy)
+        PurchaseRequest(self.quotas.extra, self.strategy)
         names = [given.name for given in self.sources]
         if twice := [name for name in names if names.count(name) > 1]:
             raise OptionError(f"two sources are named {twice[0]!r}. Give each a name of its own.")

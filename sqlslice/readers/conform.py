@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from sqlslice.errors import DataError, counted
-from sqlslice.readers.source import Request, Source, reading, shown
+from sqlslice.readers.source import RawRows, ReadRequest, reading, shown
 
 _FAMILIES = {
     "integer": r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER",
@@ -45,7 +45,7 @@ class Conversion(NamedTuple):
     families: tuple[str, str]
 
 
-def conform(request: Request, source: Source) -> Source:
+def conform(request: ReadRequest, source: RawRows) -> RawRows:
     conversions, risky = [], []
     with reading(source.name, "Give its columns the types of the loaded data."):
         for column, kind in source.types.items():
@@ -64,7 +64,7 @@ def conform(request: Request, source: Source) -> Source:
     return replace(source, relation=select, types=types)
 
 
-def _first_type(request: Request, source: Source, column: str, kind: str) -> str:
+def _first_type(request: ReadRequest, source: RawRows, column: str, kind: str) -> str:
     """The type of a column that has no stored one."""
     if family(kind) != "decimal" and kind not in ("HUGEINT", "UHUGEINT"):
         return plain_type(kind)
@@ -72,7 +72,7 @@ def _first_type(request: Request, source: Source, column: str, kind: str) -> str
     return request.session.rows("readers/exact_type", source=source, column=column, size=size)[0][0] or kind
 
 
-def misfit(source: Source, column: str, target: str, value: str, count: int) -> DataError:
+def misfit(source: RawRows, column: str, target: str, value: str, count: int) -> DataError:
     line = source.locate(value)
     return DataError(
         f"The column {column!r} of {source.name} has {counted(count, 'value')} that its type, {target}, "

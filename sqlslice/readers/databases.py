@@ -10,12 +10,12 @@ from sqlslice.execution.session import Session, StatementError, translated
 from sqlslice.execution.templates import identifier
 from sqlslice.readers.frames import read_relation
 from sqlslice.readers.options import ReadOptions
-from sqlslice.readers.source import DATABASE_SUFFIXES, File, Request, Source, check_names, reading
+from sqlslice.readers.source import DATABASE_SUFFIXES, File, RawRows, ReadRequest, check_names, reading
 
 _ADVICE = "Check the table or query."
 
 
-def read_own(request: Request) -> Source:
+def read_own(request: ReadRequest) -> RawRows:
     with reading(name := request.options.selection, _ADVICE):
         relation, stored = _select(request.session, request.options)
         source = request.describe(name, relation)
@@ -23,7 +23,7 @@ def read_own(request: Request) -> Source:
     return replace(source, costly=not stored, relation=request.subquery("readers/uncollated", source=source))
 
 
-def read_file(request: Request, file: File) -> Source:
+def read_file(request: ReadRequest, file: File) -> RawRows:
     """Copy the rows through a connection of their own: an attachment could not end inside a transaction."""
     with (other := _connect(request.session, file.path)).connection:
         if not request.options.selection:

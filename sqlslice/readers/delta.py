@@ -8,13 +8,13 @@ import pyarrow as pa
 from sqlslice.errors import require
 from sqlslice.readers.addresses import call_server
 from sqlslice.readers.listing import Listing
-from sqlslice.readers.source import Request, Source
+from sqlslice.readers.source import RawRows, ReadRequest
 
 
-def read_delta(request: Request, listing: Listing) -> Source:
+def read_delta(request: ReadRequest, listing: Listing) -> RawRows:
     deltalake = require("deltalake", "delta")
 
-    def read() -> Source:
+    def read() -> RawRows:
         # A remote table's log is downloaded first, and tells which of the data files are current.
         folder = request.scratch_folder() if listing.system else Path(listing.root)
         data = {name for name in listing.paths if name.endswith(".parquet") and "_delta_log/" not in name}

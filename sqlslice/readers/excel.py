@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from sqlslice.errors import DataError, OptionError, option, require, suggest
 from sqlslice.readers.header import HEAD_ROWS, column_names, filled, find_header, matches
-from sqlslice.readers.source import File, Request, Source
+from sqlslice.readers.source import File, RawRows, ReadRequest
 
 
-def read_file(request: Request, file: File) -> Source:
+def read_file(request: ReadRequest, file: File) -> RawRows:
     fastexcel = require("fastexcel", "excel")
     try:
         book = fastexcel.read_excel(file.path)
@@ -29,13 +29,13 @@ def read_file(request: Request, file: File) -> Source:
     return source
 
 
-def _head(request: Request, book: Any, sheet: str) -> list[list[str]]:
+def _head(request: ReadRequest, book: Any, sheet: str) -> list[list[str]]:
     count = HEAD_ROWS + (request.options.header_line or 0)
     head = book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=count, dtypes="string").to_arrow()
     return [[cell or "" for cell in row.values()] for row in head.to_pylist()]
 
 
-def _choose_sheet(request: Request, file: File, book: Any) -> tuple[str, list[list[str]]]:
+def _choose_sheet(request: ReadRequest, file: File, book: Any) -> tuple[str, list[list[str]]]:
     """The sheet that was asked for, or else the only one with data, or with the expected columns."""
     candidates: list[str] = book.sheet_names
     if wanted := request.options.sheet:
@@ -57,7 +57,7 @@ def _choose_sheet(request: Request, file: File, book: Any) -> tuple[str, list[li
     return best[0], heads[best[0]]
 
 
-def _header(request: Request, name: str, rows: list[list[str]]) -> int:
+def _header(request: ReadRequest, name: str, rows: list[list[str]]) -> int:
     if (line := request.options.header_line) is None:
         return find_header(rows, request.spellings)
     if not any(map(filled, rows[line - 1 : line])):

@@ -12,7 +12,7 @@ from sqlslice.readers.addresses import is_postgres
 from sqlslice.readers.conform import NUMBERS, conform, family
 from sqlslice.readers.listing import list_files
 from sqlslice.readers.options import ReadOptions
-from sqlslice.readers.source import Request, Source, reading
+from sqlslice.readers.source import RawRows, ReadRequest, reading
 
 _CONVENTIONS = ("sheet", "separator", "encoding", "decimal", "date_order")
 
@@ -48,14 +48,14 @@ def open_data(
     """
     with ExitStack() as stack:
         options, fallback = options or ReadOptions(), fallback or ReadOptions()
-        request = Request(session, stack, options, fallback, named, types or {})
+        request = ReadRequest(session, stack, options, fallback, named, types or {})
         source = conform(request, _read(request, data))
         given = {name: value for name, value in vars(options).items() if value and name in _CONVENTIONS}
         settled = replace(request.fallback, **given)
         yield Extract(source.relation, source.types, request.notes, source.costly, settled, source.part_rows)
 
 
-def _read(request: Request, data: object) -> Source:
+def _read(request: ReadRequest, data: object) -> RawRows:
     if data is None:
         return _typed(request, databases.read_own(request))
     if not isinstance(data, str | os.PathLike):
@@ -80,7 +80,7 @@ def _read(request: Request, data: object) -> Source:
         return _typed(request, files.read_files(request, listing.name, found))
 
 
-def _typed(request: Request, source: Source) -> Source:
+def _typed(request: ReadRequest, source: RawRows) -> RawRows:
     columns = [name for name in source.types if _needs_type(request, source, name)]
     if not columns and not source.padded:
         return source
@@ -90,13 +90,13 @@ def _typed(request: Request, source: Source) -> Source:
     return infer_types(request, source, columns)
 
 
-def _needs_type(request: Request, source: Source, name: str) -> bool:
+def _needs_type(request: ReadRequest, source: RawRows, name: str) -> bool:
     if target := request.target(name):
         return source.types[name] == "VARCHAR" and family(target) in (*NUMBERS, "date")
     return name in source.untyped
 
 
-def _refuse_selection(request: Request, what: str) -> None:
+def _refuse_selection(request: ReadRequest, what: str) -> None:
     if request.options.selection:
         both = f"{option_name('table')} and {option_name('query')}"
         raise OptionError(f"{both} select from DuckDB or PostgreSQL, but the data is {what}. Leave them out.")

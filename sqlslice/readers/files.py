@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from sqlslice import progress
 from sqlslice.errors import DataError, counted
 from sqlslice.readers.listing import Listing
-from sqlslice.readers.source import DATABASE_SUFFIXES, File, Request, Source, reading
+from sqlslice.readers.source import DATABASE_SUFFIXES, File, RawRows, ReadRequest, reading
 
 _FORMATS = {
     "Parquet": (".parquet", ".pq", ".parq"),
@@ -27,7 +27,7 @@ _OTHER_FORMATS = re.compile(rb"ORC[\0-\x08\n-\x1f]|Obj\x01|PK\x03")  # ORC, Avro
 _NO_PARTITION = ("__HIVE_DEFAULT_PARTITION__", "NULL", "")
 
 
-def find_files(request: Request, listing: Listing) -> list[File]:
+def find_files(request: ReadRequest, listing: Listing) -> list[File]:
     """The data files, which are local and of one format. A note names all the others."""
     keys = [key for key in listing.paths if listing.is_file or _may_be_data(key)]
     paths = listing.fetch(keys, request.scratch_folder() if listing.system else Path())
@@ -67,7 +67,7 @@ def _may_be_data(name: str) -> bool:
     return _extension(name) in ("", *_FORMAT_OF) and not _ABOUT_THE_DATA.search(name)
 
 
-def _identify(request: Request, listing: Listing, key: str, path: Path) -> File | None:
+def _identify(request: ReadRequest, listing: Listing, key: str, path: Path) -> File | None:
     """The extension gives the format, and without one the first bytes do. None for an empty part."""
     file = File(listing.shown(key), key, path, _FORMAT_OF.get(_extension(key)))
     if file.format == "DuckDB" or (request.options.selection and not file.format):
@@ -86,13 +86,13 @@ def _identify(request: Request, listing: Listing, key: str, path: Path) -> File 
     return file if listing.is_file or head not in (b"", b"[]") else None
 
 
-def read_files(request: Request, name: str, files: Sequence[File]) -> Source:
+def read_files(request: ReadRequest, name: str, files: Sequence[File]) -> RawRows:
     """The files' rows in turn, so that a column's type is decided on all of them."""
     progress.report(f"Reading {name}")
     reader = import_module(f"sqlslice.readers.{_READERS[str(files[0].format)]}")  # only when it is needed
     if files[0].format == "Parquet":
         return reader.read_parquet(request, name, files)
-    sources: list[Source] = [reader.read_file(request, file) for file in files]
+    sources: list[RawRows] = [reader.read_file(request, file) for file in files]
     partitions = partitions_of(files, sources[0].types)
     if len(sources) == 1 and not partitions:
         return sources[0]

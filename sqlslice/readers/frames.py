@@ -9,12 +9,12 @@ import pyarrow as pa
 
 from sqlslice.errors import DataError
 from sqlslice.execution.session import translated
-from sqlslice.readers.source import BATCH_ROWS, Request, Source, reading
+from sqlslice.readers.source import BATCH_ROWS, RawRows, ReadRequest, reading
 
 _NAME = "the data frame"
 
 
-def read_frame(request: Request, data: Any) -> Source:
+def read_frame(request: ReadRequest, data: Any) -> RawRows:
     with reading(_NAME, "Check its columns, or pass a file."):
         if isinstance(data, duckdb.DuckDBPyRelation):
             return read_relation(request, "the relation", data)
@@ -30,7 +30,7 @@ def read_frame(request: Request, data: Any) -> Source:
     )
 
 
-def read_relation(request: Request, name: str, relation: duckdb.DuckDBPyRelation) -> Source:
+def read_relation(request: ReadRequest, name: str, relation: duckdb.DuckDBPyRelation) -> RawRows:
     """Copy the rows of a relation, which only its own connection can run."""
     with translated("read relation"), relation.to_arrow_reader(BATCH_ROWS) as stream:
         return request.copy(name, stream)
@@ -93,7 +93,7 @@ def _from_series(pandas: Any, series: Any) -> pa.Array:
     return pa.array(series.astype(str).to_numpy(object), pa.large_string(), mask=series.isna().to_numpy())
 
 
-def _scannable(request: Request, table: pa.Table) -> pa.Table:
+def _scannable(request: ReadRequest, table: pa.Table) -> pa.Table:
     """The table with types that DuckDB reads, in batches that its threads can share."""
     if table.schema.pandas_metadata:
         table = table.drop_columns(list(filter(request.is_unwanted_index, table.schema.names)))

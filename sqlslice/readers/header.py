@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from sqlslice.errors import DataError, counted, option
-from sqlslice.readers.source import Request, shown
+from sqlslice.readers.source import ReadRequest, shown
 
 HEAD_ROWS = 200
 
@@ -39,7 +39,9 @@ def find_header(rows: Sequence[Row], expected: Collection[str]) -> int:
     return best if credible else plain
 
 
-def column_names(request: Request, rows: Sequence[Row], position: int, where: str, line: str) -> list[str]:
+def column_names(
+    request: ReadRequest, rows: Sequence[Row], position: int, where: str, line: str
+) -> list[str]:
     """The names in the header row. Empty columns at the end are left out."""
     if titles := [row for row in rows[:position] if filled(row)]:
         request.notes.append(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sqlslice.errors import DataError, counted, option, option_name
 from sqlslice.execution.session import Session
 from sqlslice.readers.conform import family, misfit
-from sqlslice.readers.source import Request, Source, shown
+from sqlslice.readers.source import RawRows, ReadRequest, shown
 from sqlslice.readers.type_profile import Profiles, TypeProfile, grouped, profile_types
 
 _DECIMAL_PROOF = {"point": ".", "grouped_point": ".", "comma": ","}
@@ -28,7 +28,7 @@ class Reading(NamedTuple):
     convention: str | None = None  # the decimal mark or the order of a date
 
 
-def infer_types(request: Request, source: Source, columns: list[str]) -> Source:
+def infer_types(request: ReadRequest, source: RawRows, columns: list[str]) -> RawRows:
     """The source with these columns typed. The conventions that it follows go into `request.fallback`."""
     session = request.prober if source.on_disk else request.session
     source, profiles = profile_types(request, session, source, columns)
@@ -41,7 +41,7 @@ def infer_types(request: Request, source: Source, columns: list[str]) -> Source:
     return replace(source, relation=_typed(request, source, readings), types=types)
 
 
-def _typed(request: Request, source: Source, readings: dict[str, Reading]) -> str:
+def _typed(request: ReadRequest, source: RawRows, readings: dict[str, Reading]) -> str:
     if source.parsed_as:  # the parser's own conversion is the fastest
         plain = {name: reading.kind for name, reading in readings.items() if reading.method == "plain"}
         source = replace(source, relation=source.parsed_as(plain))
@@ -62,7 +62,7 @@ def _only(choices: set[str]) -> str | None:
 class _TypeChooser:
     """Reads each column by its own values first, then by the other columns', then by earlier files'."""
 
-    def __init__(self, request: Request, session: Session, source: Source, profiles: Profiles) -> None:
+    def __init__(self, request: ReadRequest, session: Session, source: RawRows, profiles: Profiles) -> None:
         self.request, self.session, self.source, self.profiles = request, session, source, profiles
         self.marks = self._proven(_NUMBERS, _DECIMAL_PROOF)
         self.orders = self._proven(_DATES, _ORDER_PROOF)

@@ -11,13 +11,13 @@ from sqlslice.execution.session import StatementError
 from sqlslice.readers.conform import NUMBERS, family, plain_type
 from sqlslice.readers.header import HEAD_ROWS
 from sqlslice.readers.plain_text import TextFile
-from sqlslice.readers.source import MAX_ROW_BYTES, File, Request, Source, check_names, exact_path, shown
+from sqlslice.readers.source import MAX_ROW_BYTES, File, RawRows, ReadRequest, check_names, exact_path, shown
 
 _MAX_DOCUMENT_BYTES = 256 * 2**20  # parsing one takes about eight times its size in memory
 _START = re.compile(r"\s*({|\[\s*([{\]]|$))")
 
 
-def read_file(request: Request, file: File) -> Source:
+def read_file(request: ReadRequest, file: File) -> RawRows:
     text = TextFile(request, file)
     with text.open() as stream:
         titles, lines = [], iter(lambda: stream.readline(MAX_ROW_BYTES), "")
@@ -49,10 +49,10 @@ def read_file(request: Request, file: File) -> Source:
     }
     untyped = [key for key, kind in types.items() if kind == "VARCHAR"]
     relation = request.subquery("readers/json", **scan, types=types)
-    return Source(file.name, relation, types, untyped, costly=True, on_disk=True, locate=text.locate)
+    return RawRows(file.name, relation, types, untyped, costly=True, on_disk=True, locate=text.locate)
 
 
-def _unwrap(request: Request, file: File, copy: Path) -> None:
+def _unwrap(request: ReadRequest, file: File, copy: Path) -> None:
     """If the copy is a single object, write in its place the rows of its array, or itself as one row."""
     if copy.stat().st_size > _MAX_DOCUMENT_BYTES:
         raise LimitError(f"{file} is one JSON object of more than 256 MB. Save its rows as JSON Lines.")

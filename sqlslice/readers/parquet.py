@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from sqlslice.errors import DataError
 from sqlslice.readers.conform import family, is_number
 from sqlslice.readers.files import check_alike, partitions_of
-from sqlslice.readers.source import File, Request, Source, check_names, exact_path, reading
+from sqlslice.readers.source import File, RawRows, ReadRequest, check_names, exact_path, reading
 
 
-def _read_schema(request: Request, file: File) -> dict[str, str]:
+def _read_schema(request: ReadRequest, file: File) -> dict[str, str]:
     """The names and SQL types as they are stored: reading the rows would rename duplicates."""
     with reading(file.name, "Check that it is a complete Parquet file."):
         fields = request.session.rows("readers/parquet_schema", path=exact_path(file.path))
@@ -21,7 +21,7 @@ def _read_schema(request: Request, file: File) -> dict[str, str]:
     return dict(columns)
 
 
-def read_parquet(request: Request, name: str, files: Sequence[File]) -> Source:
+def read_parquet(request: ReadRequest, name: str, files: Sequence[File]) -> RawRows:
     schemas = [_read_schema(request, file) for file in files]
     check_alike(files, schemas)
     seen: dict[str, tuple[File, str]] = {}

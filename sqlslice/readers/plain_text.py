@@ -10,14 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from sqlslice.errors import DataError, LimitError, option
-from sqlslice.readers.source import MAX_ROW_BYTES, File, Request
+from sqlslice.readers.source import MAX_ROW_BYTES, File, ReadRequest
 
 _BLOCK = 2**18
 _RARE = ("cp1257", "cp1258", "cp874", "tis-620")  # chardet often takes Windows-1252 for these
 
 
 class TextFile:
-    def __init__(self, request: Request, file: File) -> None:
+    def __init__(self, request: ReadRequest, file: File) -> None:
         encoding = codecs.lookup(request.options.encoding or _detect_encoding(file)).name
         if not (request.options.encoding or encoding.startswith("utf")):
             # A few rows say little about their code page, so all files keep to that of the first.
@@ -42,7 +42,7 @@ class TextFile:
                 f"Give its encoding, such as {option('encoding', 'cp1252')}, or save it as UTF-8."
             ) from error
 
-    def copy(self, request: Request, skip_lines: int = 0) -> Path:
+    def copy(self, request: ReadRequest, skip_lines: int = 0) -> Path:
         """A temporary copy in plain UTF-8."""
         copy = request.scratch_folder() / "rows"
         with self.open(skip_lines) as text, copy.open("w", encoding="utf-8", newline="\n") as target:

@@ -12,12 +12,12 @@ from sqlslice.execution.session import log
 from sqlslice.execution.templates import identifier, render
 from sqlslice.readers.addresses import POSTGRES_SCHEME, call_server, without_password
 from sqlslice.readers.options import ReadOptions
-from sqlslice.readers.source import Request, Source, check_names, reading
+from sqlslice.readers.source import RawRows, ReadRequest, check_names, reading
 
 _MAX_DIGITS = 38
 
 
-def read_postgres(request: Request, address: str) -> Source:
+def read_postgres(request: ReadRequest, address: str) -> RawRows:
     """Copy the rows, in a read-only transaction that sees one snapshot."""
     name, driver = without_password(address), require("adbc_driver_postgresql.dbapi", "postgres")
     call = partial(call_server, address, "Check the address and the table or query.")

@@ -41,7 +41,7 @@ class File:
 
 
 @dataclass
-class Source:
+class RawRows:
     """Rows as their format gives them. Columns in `untyped` hold text whose type is still to be found."""
 
     name: str
@@ -59,7 +59,7 @@ class Source:
 
 
 @dataclass
-class Request:
+class ReadRequest:
     """One call of `open_data`. Whatever is entered on `stack` lasts as long as the extract."""
 
     session: Session
@@ -111,16 +111,16 @@ class Request:
         """A statement as it stands in a FROM clause."""
         return f"(\n{self.session.render(step, **values)}\n)"
 
-    def describe(self, name: str, relation: str) -> Source:
-        return Source(name, relation, self.session.types("execution/select", relation=relation))
+    def describe(self, name: str, relation: str) -> RawRows:
+        return RawRows(name, relation, self.session.types("execution/select", relation=relation))
 
-    def view(self, name: str, table: pa.Table) -> Source:
+    def view(self, name: str, table: pa.Table) -> RawRows:
         """Read an Arrow table in place."""
         names, relation = self.distinct_names(table.schema.names, name), unique_name("frame")
         self.stack.enter_context(self.session.registered(relation, table.rename_columns(names)))
         return self.describe(name, relation)
 
-    def copy(self, name: str, stream: pa.RecordBatchReader) -> Source:
+    def copy(self, name: str, stream: pa.RecordBatchReader) -> RawRows:
         """Keep a stream, which can be read only once: in memory if it is short, else in a temporary table."""
         progress.report(f"Reading {name}")
         head, size = [], 0

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlslice import progress
 from sqlslice.errors import counted
 from sqlslice.execution.session import Session
-from sqlslice.readers.source import Request, Source, shown
+from sqlslice.readers.source import RawRows, ReadRequest, shown
 
 _SAMPLE_CELLS = 100_000
 _SAMPLE_ROWS = 50
@@ -44,8 +44,8 @@ Profiles = dict[str, TypeProfile]
 
 
 def profile_types(
-    request: Request, session: Session, source: Source, columns: Sequence[str]
-) -> tuple[Source, Profiles]:
+    request: ReadRequest, session: Session, source: RawRows, columns: Sequence[str]
+) -> tuple[RawRows, Profiles]:
     """The source without its padding, and a profile of each column that holds for all its rows.
 
     A sample proposes types, and one quick pass confirms them. Only the other columns are counted in full.
@@ -77,7 +77,7 @@ def grouped(treatments: Mapping[str, Hashable]) -> list[list[str]]:
     return list(groups.values())
 
 
-def _count_shapes(session: Session, source: Source, columns: Sequence[str], limit: int | None) -> Profiles:
+def _count_shapes(session: Session, source: RawRows, columns: Sequence[str], limit: int | None) -> Profiles:
     profiles = {name: TypeProfile() for name in columns}
     found = session.rows("readers/shapes", source=source, columns=columns, limit=limit) if columns else []
     for number, shape, traits, *occurrences in found:
@@ -93,7 +93,7 @@ def _plain_type(profile: TypeProfile) -> str | None:
     return _PLAIN.get(shapes.pop()) if len(shapes) == 1 and "untidy" not in profile.traits else None
 
 
-def _without_padding(request: Request, session: Session, source: Source) -> Source:
+def _without_padding(request: ReadRequest, session: Session, source: RawRows) -> RawRows:
     found = {sort: Occurrences(*rest) for sort, *rest in session.rows("readers/padding", source=source)}
     data_end = found.pop("data", Occurrences(0, "", 0)).position
     # What looks like a footer is one only below all the data, and a total only if it adds up.

@@ -17,10 +17,11 @@ from sqlslice.backends.context import ExecutionContext
 from sqlslice.backends.duckdb import DuckDBBackend, rows_per_chunk
 from sqlslice.backends.plans import plan_for
 from sqlslice.backends.requests import Request
-from sqlslice.errors import DatabaseError, SqlsliceError
+from sqlslice.errors import DatabaseError, SqlsliceError, option
 from sqlslice.execution.templates import identifier
 from sqlslice.spark import tasks
 from sqlslice.spark.session import Frame, functions, is_stopped, translated
+from sqlslice.storage.conditions import no_rows
 
 # No task merges more partials than this.
 _FAN_IN = 16
@@ -30,19 +31,19 @@ ROWS_PER_TASK = 50_000
 _CHUNKS_PER_TASK = 16
 
 
-def ask(
+def run_job(
     frame: Frame, partials: Callable[[tasks.Batches], Iterator[Any]], merge: tasks.Merge, parts: int
 ) -> list[Any]:
     """The merged result of about so many partitions, in a list that is empty if none of them gave one."""
     sql = functions()
-    parcels = frame.mapInArrow(partial(tasks.run_partition, partials, merge), tasks.PARCELS)
+    pickled = frame.mapInArrow(partial(tasks.run_partition, partials, merge), tasks.PICKLED)
     while parts > 1:
         parts = math.ceil(parts / _FAN_IN)
         group = (sql.col("part") / _FAN_IN).cast("int") if parts > 1 else sql.lit(0)
         # Partial results merge in the order of their rows, so the first bad row is the same one in every run.
-        parcels = parcels.repartition(parts, group).sortWithinPartitions("part").withColumn("part", group)
-        parcels = parcels.mapInArrow(partial(tasks.merge_groups, merge), tasks.PARCELS)
-    found = tasks.merged((pickle.loads(row.parcel) for row in parcels.collect()), merge)
+        pickled = pickled.repartition(parts, group).sortWithinPartitions("part").withColumn("part", group)
+        pickled = pickled.mapInArrow(partial(tasks.merge_groups, merge), tasks.PICKLED)
+    found = tasks.merged((pickle.loads(row.payload) for row in pickled.collect()), merge)
     if found and isinstance(found[0], SqlsliceError):
         raise found[0]
     return found
@@ -95,7 +96,7 @@ class SparkBackend:
                 zip(self._sizes, itertools.accumulate(self._sizes.values(), initial=0), strict=False)
             )
             partials = partial(tasks.run_column_aggregate, scan, aggregate, first_rows)
-            return ask(frame, partials, aggregate.merge, max(self._sizes) + 1)[0]
+            return run_job(frame, partials, aggregate.merge, max(self._sizes) + 1)[0]
 
     def run(self, encoder: Encoder, request: Request) -> Any:
         if not len(self):
@@ -106,12 +107,12 @@ class SparkBackend:
                 self._encode(encoder)
             plan = plan_for(request)
             partials = partial(tasks.run_plan, plan)
-            return ask(self._binned, partials, plan.merge, self._binned_parts)[0]
+            return run_job(self._binned, partials, plan.merge, self._binned_parts)[0]
 
     @cached_property
     def _no_rows(self) -> Backend:
         session = self._context.session
-        relation = f"({session.render('spark/no_rows', types=self._types)})"
+        relation = no_rows(session, self._types)
         return DuckDBBackend(session, self._context, relation, self._types, self._condition)
 
     def _attach(self) -> None:
@@ -124,13 +125,15 @@ class SparkBackend:
         frame, scan = self._reading(opened, [])
         small = self._count is not None and self._count <= ROWS_PER_TASK
         counting = partial(tasks.count_rows, scan)
-        counted = ask(frame.coalesce(1) if small else frame, counting, operator.or_, 1 if small else _FAN_IN)
+        counted = run_job(
+            frame.coalesce(1) if small else frame, counting, operator.or_, 1 if small else _FAN_IN
+        )
         self._sizes = dict(sorted(counted[0].items())) if counted else {}
         count = sum(self._sizes.values())
         if self._count not in (None, count):
             raise DatabaseError(
                 f"Spark finds {count:,} rows where {self._count:,} were stored, so files in the storage "
-                "folder were changed or lost. Restore them, or load the data again with replace."
+                f"folder were changed or lost. Restore them, or load again with {option('replace', True)}."
             )
         if count <= ROWS_PER_TASK:
             opened, self._sizes = opened.coalesce(1), {0: count}
@@ -151,7 +154,7 @@ class SparkBackend:
         frame, scan = self._reading(self._frame, encoder.columns)
         parts = min(max(self._sizes) + 1, math.ceil(len(self) / ROWS_PER_TASK))
         binning = partial(tasks.bin_rows, scan, encoder, uuid.uuid4().hex)
-        binned = frame.coalesce(parts).mapInArrow(binning, tasks.PARCELS)
+        binned = frame.coalesce(parts).mapInArrow(binning, tasks.PICKLED)
         most_rows = _CHUNKS_PER_TASK * scan.chunk_rows
         if max(self._sizes.values()) > most_rows:
             parts = max(parts, math.ceil(len(self) / most_rows))

@@ -14,7 +14,7 @@ from sqlslice.execution.session import Session
 from sqlslice.execution.templates import identifier
 from sqlslice.readers import Extract, ReadOptions, open_data
 from sqlslice.spark import tasks
-from sqlslice.spark.backend import ask, scan_of
+from sqlslice.spark.backend import run_job, scan_of
 from sqlslice.spark.reading import with_integers
 from sqlslice.spark.session import Frame, Spark, functions, translated
 from sqlslice.storage.inputs import is_spark, projected
@@ -128,7 +128,7 @@ def _converted(extract: SparkExtract, schema: Schema) -> Frame:
     # Spark's casts round and cut, so the readers convert each chunk: first to find losses, then for good.
     frame, schema = extract.frame.select(list(sources.values())), _plain(schema)
     convert = partial(_convert, scan_of(given), extract.types, _arrow_schema(schema))
-    ask(frame, lambda batches: map(len, convert(batches)), max, parts=2)
+    run_job(frame, lambda batches: map(len, convert(batches)), max, parts=2)
     return frame.mapInArrow(convert, schema)
 
 

@@ -10,7 +10,7 @@ from sqlslice import progress
 from sqlslice.errors import require
 from sqlslice.spark.frames import Schema
 from sqlslice.spark.session import Frame, Spark, functions
-from sqlslice.spark.storage import Location, Storage
+from sqlslice.spark.storage import RowLocation, Storage
 
 # A `folder`, the `step` (version) that wrote it, and its number of `rows`, negative for tombstones.
 Segment = dict[str, Any]
@@ -34,7 +34,7 @@ class Segments:
 
     spark: Spark
     storage: Storage
-    location: Location
+    location: RowLocation
     key: Sequence[str]
 
     @property

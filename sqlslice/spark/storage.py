@@ -12,14 +12,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from sqlslice.errors import OptionError, SqlsliceError
+from sqlslice.errors import OptionError, SqlsliceError, option, option_name
 from sqlslice.execution.session import Session
 from sqlslice.spark.reading import as_uri, is_uri, unglobbed
 from sqlslice.spark.session import Frame, Spark, attach, is_local, translated
 
 Place = str | os.PathLike[str]
 # `Dataset.location`: the `storage`, the Spark `schema`, and `segments`, each a `folder` with its `rows`.
-Location = dict[str, Any]
+RowLocation = dict[str, Any]
 
 
 class Storage:
@@ -34,12 +34,12 @@ class Storage:
     def choose(self, spark: Spark, given: Place | None) -> str:
         if given is not None:
             if not isinstance(given, str | os.PathLike) or not os.fspath(given):
-                raise OptionError(f"storage is {given!r}; expected a folder or a URI.")
+                raise OptionError(f"{option_name('storage')} is {given!r}; expected a folder or a URI.")
             return as_uri(os.fspath(given)).rstrip("/")
         if not is_local(spark):
             raise OptionError(
-                "The rows need a place that every executor can reach. Pass storage, a shared folder or a URI "
-                "such as 's3a://bucket/audit'."
+                f"The rows need a place that every executor can reach. Pass {option_name('storage')}, a "
+                "shared folder or a URI such as 's3a://bucket/audit'."
             )
         if self._file and self._lasting:
             return f"{self._file.name}.spark"
@@ -58,7 +58,7 @@ class Storage:
 
     def read(self, spark: Spark, storage: str, folders: Iterable[str], schema: Any) -> Frame:
         paths = [unglobbed(self.uri(storage, folder)) for folder in folders]
-        advice = "Restore that folder, or load the data again with replace."
+        advice = f"Restore that folder, or load the data again with {option('replace', True)}."
         with translated(f"open the stored rows in {self.uri(storage)}", advice):
             frame = spark.read.schema(schema).parquet(*paths) if paths else spark.createDataFrame([], schema)
             frame.schema  # noqa: B018  Spark Connect looks for the files only now.
@@ -68,7 +68,7 @@ class Storage:
         root = storage if is_uri(storage) or not self._file else as_uri(str(self._file.parent / storage))
         return f"{root}/{folder}".rstrip("/")
 
-    def watch(self, location: Location | None) -> None:
+    def watch(self, location: RowLocation | None) -> None:
         """Let the next sweep delete these folders, if by then they are no longer listed."""
         self._watched |= _folders(location)
 
@@ -82,7 +82,7 @@ class Storage:
     def watching(self) -> bool:
         return bool(self._watched)
 
-    def sweep(self, committed: Location | None) -> None:
+    def sweep(self, committed: RowLocation | None) -> None:
         """Delete the watched folders that the database does not list."""
         for storage, folder in self._watched - _folders(committed):
             # A copy of a database lists the original's folders, and must leave them alone.
@@ -117,7 +117,7 @@ class Storage:
         return f"sqlslice-{owner.hex[:12]}-"
 
 
-def _folders(location: Location | None) -> set[tuple[str, str]]:
+def _folders(location: RowLocation | None) -> set[tuple[str, str]]:
     return (
         {(location["storage"], segment["folder"]) for segment in location["segments"]} if location else set()
     )

@@ -16,7 +16,7 @@ from sqlslice.spark.engine import SparkEngine
 from sqlslice.spark.frames import SparkExtract, column_of, first_frame, open_any
 from sqlslice.spark.segments import Segments, next_step, row_count
 from sqlslice.spark.session import Frame, Spark, attach, is_local, is_stopped, translated
-from sqlslice.spark.storage import Location, Place, Storage
+from sqlslice.spark.storage import Place, RowLocation, Storage
 from sqlslice.storage.change import Change
 from sqlslice.storage.dataset import Dataset
 from sqlslice.storage.ids import check_ids, id_type, key_of
@@ -69,7 +69,7 @@ class SparkTable(Table[SparkEngine]):
         self._session.run("spark/create_views", id_type=id_type(key_of(dataset.options), dataset.types))
 
     def rows_where(self, dataset: Dataset, condition: str | None, count: int | None = None) -> Backend:
-        location = cast(Location, dataset.location)
+        location = cast(RowLocation, dataset.location)
         return self._rows_where(location, dataset.types, key_of(dataset.options), condition, count)
 
     def erase_deleted(self, dataset: Dataset) -> None:
@@ -127,14 +127,14 @@ class SparkTable(Table[SparkEngine]):
                 terms = {"relation": _local_relation(_as_given(change, name)), "key": key_of(dataset.options)}
                 self._session.run("spark/log_change", run_id=run_id, operation=name, rows=count, **terms)
 
-    def _segments(self, location: Location, types: Mapping[str, str], key: Sequence[str]) -> Segments:
+    def _segments(self, location: RowLocation, types: Mapping[str, str], key: Sequence[str]) -> Segments:
         if self._spark is None or is_stopped(self._spark):
             self._spark = attach()
         return Segments(self._spark, self._storage, location, [column_of(types, name) for name in key])
 
     def _segments_to_change(self, dataset: Dataset) -> Segments:
         self._storage.watch(dataset.location)
-        return self._segments(cast(Location, dataset.location), dataset.types, key_of(dataset.options))
+        return self._segments(cast(RowLocation, dataset.location), dataset.types, key_of(dataset.options))
 
     def _check_first_ids(self, frame: Frame, types: Mapping[str, str], key: Sequence[str]) -> None:
         if key:
@@ -146,7 +146,7 @@ class SparkTable(Table[SparkEngine]):
 
     def _rows_where(
         self,
-        location: Location,
+        location: RowLocation,
         types: dict[str, str],
         key: Sequence[str],
         condition: str | None,

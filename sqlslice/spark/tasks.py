@@ -19,7 +19,7 @@ from sqlslice.errors import SqlsliceError
 from sqlslice.execution.connection import open_session
 
 # Tasks hand each other pickled objects, each with the number of the partition that it stems from.
-PARCELS = "part int, parcel binary"
+PICKLED = "part int, payload binary"
 CHUNK_BYTES = 128 << 20
 _MEMORY_LIMIT = "1GB"
 
@@ -77,19 +77,19 @@ def bin_rows(scan: Scan, encoder: Encoder, token: str, batches: Batches) -> Batc
     """The token keeps Spark from sharing one cache between two plans that are released apart."""
     chunks = (encoder.encode(chunk, 1) for chunk in scan.select(batches, encoder.columns))
     for chunk in _until_failure(chunks, batches):
-        yield _parcel(_partition(), chunk)
+        yield _packed(_partition(), chunk)
 
 
 def run_partition(results: Callable[[Batches], Iterator[Any]], merge: Merge, batches: Batches) -> Batches:
     for result in merged(_until_failure(results(batches), batches), merge):
-        yield _parcel(_partition(), result)
+        yield _packed(_partition(), result)
 
 
 def merge_groups(merge: Merge, batches: Batches) -> Batches:
-    """One result for each run of parcels with the same number."""
-    for part, parcels in itertools.groupby(_unpacked(batches), lambda parcel: parcel[0]):
-        for result in merged((result for _, result in parcels), merge):
-            yield _parcel(part, result)
+    """One result for each run of pickled results with the same number."""
+    for part, pickled in itertools.groupby(_unpacked(batches), lambda payload: payload[0]):
+        for result in merged((result for _, result in pickled), merge):
+            yield _packed(part, result)
 
 
 def merged(results: Iterable[Any], merge: Merge) -> list[Any]:
@@ -112,15 +112,15 @@ def _until_failure(values: Iterator[Any], batches: Batches) -> Iterator[Any]:
         yield error
 
 
-def _parcel(part: int, content: object) -> pa.RecordBatch:
+def _packed(part: int, content: object) -> pa.RecordBatch:
     columns = [pa.array([part], pa.int32()), pa.array([pickle.dumps(content, protocol=5)], pa.binary())]
-    return pa.record_batch(columns, ["part", "parcel"])
+    return pa.record_batch(columns, ["part", "payload"])
 
 
 def _unpacked(batches: Batches) -> Iterator[tuple[int, Any]]:
     for batch in batches:
-        for part, parcel in zip(batch["part"], batch["parcel"], strict=True):
-            yield part.as_py(), pickle.loads(parcel.as_buffer())
+        for part, payload in zip(batch["part"], batch["payload"], strict=True):
+            yield part.as_py(), pickle.loads(payload.as_buffer())
 
 
 def _partition() -> int:

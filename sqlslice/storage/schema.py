@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlslice.errors import DatabaseError
+from sqlslice.errors import DatabaseError, option_name
 from sqlslice.execution.session import Session, StatementError
 
 FORMAT_VERSION = 2
@@ -32,7 +32,7 @@ def inspect_schema(session: Session, name: str) -> SchemaContents:
     except (StatementError, ValueError):
         raise DatabaseError(
             f"The schema {name!r} holds tables that are not sqlslice's ({', '.join(map(repr, found[:5]))}). "
-            "sqlslice needs a schema of its own: choose another name with schema."
+            f"sqlslice needs a schema of its own: choose another name with {option_name('schema')}."
         ) from None
     if version not in range(1, FORMAT_VERSION + 1):
         raise DatabaseError(

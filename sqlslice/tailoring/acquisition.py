@@ -17,7 +17,7 @@ from sqlslice.tailoring.buyer import Buyer
 from sqlslice.tailoring.columns import Columns
 from sqlslice.tailoring.ledger import DRAWS, Ledger, Purchase, PurchaseTables
 from sqlslice.tailoring.open_source import OpenSource, PastPurchases, SourceOpener
-from sqlslice.tailoring.request import EXPLORATION, PATIENCE, Request
+from sqlslice.tailoring.request import EXPLORATION, PATIENCE, PurchaseRequest
 from sqlslice.tailoring.source import Source
 from sqlslice.tailoring.strategies import STRATEGIES, Supply, plan
 
@@ -63,7 +63,7 @@ def acquire(
     `alpha` scales exploration. Without a budget, a quota is given up after `patience` draws with no match.
     With `reshuffle=False`, unfiltered draws go on in the order of the first purchase.
     """
-    request = Request(quotas, strategy, budget, seed, alpha, patience, reshuffle)
+    request = PurchaseRequest(quotas, strategy, budget, seed, alpha, patience, reshuffle)
     if key is not None and (not isinstance(key, str) or db is None):
         raise OptionError(f"key is {key!r}; expected some text, together with a db that remembers it.")
     with nullcontext() if db is None else _recording, _opened(db) as database, ExitStack() as cleanup:
@@ -75,7 +75,9 @@ def acquire(
                 "The database is open read-only, so it cannot record a purchase. Nothing was paid."
             )
         history = ledger.history()
-        open_sources = _open_sources(database, history, request, sources, columns, cleanup)
+        open_sources = SourceOpener(database.session, history, cleanup).open_all(
+            sources, request.conditions, columns
+        )
         buyer = Buyer(request, open_sources, history.draws, cleanup)
         buyer.buy()
         result = PurchaseTables(database.session, buyer)
@@ -89,10 +91,12 @@ def acquire(
 
 def preview(quotas: Quotas, sources: Sequence[Source], db: Db = None, *, columns: Columns = None) -> Preview:
     """Each quota's share of the unpaid rows in each source, and the least expected cost. Nothing is spent."""
-    request = Request(quotas)
+    request = PurchaseRequest(quotas)
     with _opened(db) as database, ExitStack() as cleanup:
         history = Ledger(database.session).history()
-        open_sources = _open_sources(database, history, request, sources, columns, cleanup, exact=True)
+        open_sources = SourceOpener(database.session, history, cleanup).open_all(
+            sources, request.conditions, columns, exact=True
+        )
         shares = pl.concat(_shares(opened, list(quotas)) for opened in open_sources)
         held = np.sum(
             [sizes @ flags for flags, sizes in (each.match_counts for each in open_sources)], axis=0
@@ -117,9 +121,11 @@ def match_counts(
     conditions: Sequence[str], sources: Sequence[Source], db: Database, columns: Columns
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each source, the combinations of conditions that its unpaid rows match, and the rows of each."""
-    request = Request(dict.fromkeys(conditions, 0))
+    request = PurchaseRequest(dict.fromkeys(conditions, 0))
     with ExitStack() as cleanup:
-        open_sources = _open_sources(db, Ledger(db.session).history(), request, sources, columns, cleanup)
+        open_sources = SourceOpener(db.session, Ledger(db.session).history(), cleanup).open_all(
+            sources, request.conditions, columns
+        )
         return [opened.match_counts for opened in open_sources]
 
 
@@ -143,13 +149,17 @@ def simulate(
     names = [strategies] if isinstance(strategies, str) else strategies
     seeds = seed if isinstance(seed, Sequence) else [seed]
     requests = [
-        Request(quotas, name, budget, each, alpha, patience, reshuffle) for name in names for each in seeds
+        PurchaseRequest(quotas, name, budget, each, alpha, patience, reshuffle)
+        for name in names
+        for each in seeds
     ]
     if not requests:
         raise OptionError("There is nothing to simulate. Give at least one strategy and one seed.")
     with _opened(db) as database, ExitStack() as cleanup:
         history = Ledger(database.session).history()
-        open_sources = _open_sources(database, history, requests[0], sources, columns, cleanup)
+        open_sources = SourceOpener(database.session, history, cleanup).open_all(
+            sources, requests[0].conditions, columns
+        )
         return pl.concat([_simulated(request, open_sources, history) for request in requests])
 
 
@@ -170,20 +180,6 @@ def purchases(db: Database | Location, key: str | None = None) -> Purchase:
 def _opened(db: Db) -> Iterator[Database]:
     with nullcontext(db) if isinstance(db, Database) else connect(MEMORY if db is None else db) as database:
         yield database
-
-
-def _open_sources(
-    database: Database,
-    history: PastPurchases,
-    request: Request,
-    sources: Sequence[Source],
-    columns: Columns,
-    cleanup: ExitStack,
-    exact: bool = False,
-) -> list[OpenSource]:
-    return SourceOpener(database.session, history, cleanup).open_all(
-        sources, request.conditions, columns, exact
-    )
 
 
 def _least_draws(open_sources: Sequence[OpenSource], wanted: np.ndarray) -> np.ndarray:
@@ -215,7 +211,9 @@ def _repeated(ledger: Ledger, key: str, quotas: Quotas) -> Purchase:
     return replace(purchase, draws=purchase.draws.select(*DRAWS), notes=notes)
 
 
-def _simulated(request: Request, open_sources: Sequence[OpenSource], history: PastPurchases) -> pl.DataFrame:
+def _simulated(
+    request: PurchaseRequest, open_sources: Sequence[OpenSource], history: PastPurchases
+) -> pl.DataFrame:
     with ExitStack() as cleanup:
         buyer = Buyer(request, open_sources, history.draws, cleanup)
         buyer.buy()

@@ -99,7 +99,7 @@ class SourceOpener:
         self._session, self._history, self._cleanup = session, history, cleanup
 
     def open_all(
-        self, sources: Sequence[Source], quotas: list[str], columns: Columns, exact: bool
+        self, sources: Sequence[Source], quotas: list[str], columns: Columns, exact: bool = False
     ) -> list[OpenSource]:
         named = _by_name(sources)
         required = required_types(columns, self._history.columns)

@@ -20,7 +20,7 @@ MAX_WANTED = 10**12
 
 
 @dataclass(frozen=True)
-class Request:
+class PurchaseRequest:
     quotas: Mapping[str, int]
     strategy: str = "lp"
     budget: float | None = None
