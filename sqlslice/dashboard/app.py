@@ -7,8 +7,9 @@ from typing import Any
 
 from dash import ALL, MATCH, ClientsideFunction, Dash, Input, Output, State, ctx, no_update
 
-from sqlslice.dashboard.controller import Controller, LoopController
+from sqlslice.dashboard.controller import Controller
 from sqlslice.dashboard.controls import CONTROLS
+from sqlslice.dashboard.loop_controller import LoopController
 from sqlslice.dashboard.page import Page, Tab
 from sqlslice.dashboard.views import explore, history
 from sqlslice.dashboard.worker import Job

@@ -31,7 +31,7 @@ class AttachedFile:
         self._databases: list[Database] = []
         self._writable: bool | None = None  # None while the file is detached
         self._stamp: tuple[int, int] | None = None
-        self._unseen = False
+        self._changed = False
 
     @cached_property
     def reader(self) -> Database:
@@ -43,12 +43,12 @@ class AttachedFile:
         """For use while the file is attached for writing."""
         return self._open(read_only=False)
 
-    def take_news(self) -> bool:
+    def poll_changed(self) -> bool:
         """Whether someone else has written to the file since this was last asked."""
         if self._writable is None:
             self._compare_stamp()
-        news, self._unseen = self._unseen, False
-        return news
+        changed, self._changed = self._changed, False
+        return changed
 
     def attach(self, write: bool) -> None:
         if self.path is None or self._writable in (True, write):
@@ -85,7 +85,7 @@ class AttachedFile:
 
     def _compare_stamp(self) -> None:
         stamp = self._file_stamp()
-        self._unseen, self._stamp = self._unseen or stamp != self._stamp, stamp
+        self._changed, self._stamp = self._changed or stamp != self._stamp, stamp
 
     def _file_stamp(self) -> tuple[int, int] | None:
         try:

@@ -1,6 +1,5 @@
 """What a person can do on the page. Each action is a job for the worker, and ends with a new snapshot."""
 
-import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,11 +14,8 @@ from sqlslice.dashboard.snapshot import (
     SEARCH,
     Search,
     Snapshot,
-    etag_of,
     fingerprint,
-    open_quotas,
     read_history,
-    read_loop,
     worded_audit,
     worded_search,
 )
@@ -28,7 +24,6 @@ from sqlslice.display.audit import KINDS
 from sqlslice.display.figures import error_title
 from sqlslice.display.statements import printable
 from sqlslice.errors import DatabaseError, OptionError, SqlsliceError, option_name
-from sqlslice.loop import Loop, Task
 from sqlslice.report.explorer import Explorer, table_name
 from sqlslice.report.stored import explorer_of
 from sqlslice.storage.conditions import quoted_condition
@@ -52,8 +47,8 @@ class Controller:
         self.file, self.data, self.snapshot = file, data, Snapshot()
         self.questions: dict[str, str] = {}  # with their titles
         self._explorer: Explorer | None = None
-        self.is_stale = False  # all but the search
-        self._missed = False  # a reading is due, or has failed
+        self.is_stale = False  # whether all of the snapshot but its search is out of date
+        self._needs_reading = False  # a reading is due, or has failed
         self._take_snapshot()
         file.detach()
         self.worker = Worker(file)
@@ -73,9 +68,9 @@ class Controller:
 
     def reload(self, retry: bool = False) -> Job | None:
         """Read what another program has written. With `retry`, also what could not be read before."""
-        if not (self.file.take_news() or (retry and self._missed)):
+        if not (self.file.poll_changed() or (retry and self._needs_reading)):
             return None
-        self._missed = True
+        self._needs_reading = True
         return self._do("Reading the database", lambda: None)
 
     def search(self, typed: dict[str, Any]) -> Job:
@@ -164,12 +159,8 @@ class Controller:
         """Refresh the rest of the snapshot after a stored search, which updates only the list."""
         if not self.is_stale:
             return None
-        self.is_stale, self._missed = False, True
+        self.is_stale, self._needs_reading = False, True
         return self._do("Measuring slices", lambda: None)
-
-    def close(self) -> None:
-        self.worker.stop()
-        self.file.close()
 
     def _do(self, title: str, step: Callable[[], object], writes: bool = False) -> Job:
         def work() -> None:
@@ -181,9 +172,9 @@ class Controller:
         return self.worker.submit(title, work, writes or self.writes)
 
     def _take_snapshot(self) -> None:
-        self.file.take_news()
-        self._missed = True
-        self.snapshot, self._missed = self._read(), False
+        self.file.poll_changed()
+        self._needs_reading = True
+        self.snapshot, self._needs_reading = self._read(), False
 
     def _read(self) -> Snapshot:
         """A search that was not saved stays on display until there is a new load or run."""
@@ -214,102 +205,3 @@ class Controller:
         if (question := self.snapshot.search.question) == SEARCH:
             return worded_search(self.explorer, self.file.reader.find(**options), options)
         return worded_audit(self.explorer, self.file.reader.audit(**options), question, options)
-
-
-class LoopController(Controller):
-    """The actions on a loop. Its search is a step of the round, and so is stored."""
-
-    writes = True
-
-    def __init__(self, file: AttachedFile, task: Task, **model: Any) -> None:
-        self.loop = Loop(task, file.writer, **model)
-        with file.writer.writing():
-            file.writer.session.run("dashboard/create_cache")
-        self._previewed: str | None = None
-        self._buyer: str | None = None  # the tab that made the last purchase
-        super().__init__(file)
-
-    def train(self) -> Job:
-        return self._do("Training", self.loop.train)
-
-    def want(self, cell: str, typed: str) -> Job:
-        """`cell` is a key of `Search.cells`."""
-
-        def step() -> None:
-            self._take_snapshot()
-            if (where := self.snapshot.search.cells.get(cell)) is None:
-                raise OptionError("The slices have changed meanwhile. Enter the number in the new list.")
-            if not re.fullmatch("[0-9]{1,12}", typed):
-                raise OptionError(f"Rows wanted is {typed!r}; expected a whole number, or 0 to buy none.")
-            if int(typed) != (self.snapshot.search.wanted or {})[where]:
-                self.loop.want({where: int(typed)})
-
-        return self._do("Saving", step)
-
-    def preview(self, again: bool = False) -> Job | None:
-        """Look at the sources: unless asked `again`, once per ETag, so a broken one is left alone."""
-        progress = self.snapshot.progress
-        if self.is_stale or not progress or progress.next_step != "buy":
-            return None
-        if not again and (self._previewed == progress.etag or "preview" in progress.cache):
-            return None
-        self._previewed = progress.etag
-
-        def step() -> None:
-            loop, preview = self.loop, None
-            loop.recount_sources()
-            try:
-                seen = loop.preview()
-                preview = {"shares": seen.shares.to_dicts(), "cost": seen.cost, "unmet": seen.unmet}
-                preview |= {"forecast": loop.forecast().to_dicts(), "why_not": loop.why_not_buy()}
-            finally:
-                if (preview or {}).get("shares") != (progress.cache.get("preview") or {}).get("shares"):
-                    self._write_cache("simulation", None)
-                self._write_cache("preview", preview)
-
-        return self._do("Looking at the sources", step)
-
-    def simulate(self, strategies: list[str]) -> Job:
-        return self._do(
-            "Comparing", lambda: self._write_cache("simulation", self.loop.simulate(strategies).to_dicts())
-        )
-
-    def buy(self, etag: str, strategy: str, tab: str) -> Job:
-        """Buy once, and only if the round, quotas and prices still have the ETag that the page showed."""
-
-        def step() -> None:
-            if self.loop.next_step == "train":
-                if tab == self._buyer:  # a double click
-                    return
-                raise OptionError(
-                    "Another tab or program has already bought this round's rows; this one bought none."
-                )
-            if etag != etag_of(self.loop):
-                raise OptionError(
-                    "The round or its quotas have changed since this page was drawn, so nothing was bought. "
-                    "Check the new figures, and buy again."
-                )
-            purchase = self.loop.buy(strategy=strategy)
-            if not purchase.draws["drawn"].sum():
-                raise OptionError(" ".join(["Nothing was bought.", *purchase.notes]))
-            self._buyer = tab
-
-        return self._do("Buying", step)
-
-    def _write_cache(self, name: str, value: object) -> None:
-        with self.loop.db.writing():
-            values = {"name": name, "etag": etag_of(self.loop), "value": json.dumps(value)}
-            self.loop.db.session.run("dashboard/write_cache", **values)
-
-    def _read(self) -> Snapshot:
-        self._explorer = None
-        return read_loop(self.loop)
-
-    def _options(self) -> dict[str, Any]:
-        return self.loop.task.search
-
-    def _search(self, options: dict[str, Any]) -> Search:
-        if self.snapshot.loop_progress.next_step == "train":
-            raise OptionError("The next step is to train a model. Do that in step 1, and then search.")
-        result = self.loop.search(**options)
-        return Search(result, self.loop.task.search | options, open_quotas(self.loop))

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from dash import dcc, html, set_props
 
-from sqlslice.dashboard.controller import Controller, LoopController
+from sqlslice.dashboard.controller import Controller
+from sqlslice.dashboard.loop_controller import LoopController
 from sqlslice.dashboard.snapshot import Snapshot, fingerprint
 from sqlslice.dashboard.views import acquire, explore, find, findings, frame, tradeoff, train
 from sqlslice.dashboard.worker import Job

@@ -14,7 +14,8 @@ from waitress.server import BaseWSGIServer, create_server
 from sqlslice.dashboard.app import make_app
 from sqlslice.dashboard.attached_file import AttachedFile
 from sqlslice.dashboard.authentication import access_token, protect
-from sqlslice.dashboard.controller import Controller, LoopController
+from sqlslice.dashboard.controller import Controller
+from sqlslice.dashboard.loop_controller import LoopController
 from sqlslice.errors import DatabaseError, OptionError, option
 from sqlslice.execution.connection import MEMORY, WAIT_SECONDS
 from sqlslice.loop import Task

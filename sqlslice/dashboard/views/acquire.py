@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 from dash import dcc, html
 
-from sqlslice.dashboard.controller import LoopController
+from sqlslice.dashboard.loop_controller import LoopController
 from sqlslice.dashboard.snapshot import LoopState, Snapshot
 from sqlslice.dashboard.views import charts
 from sqlslice.dashboard.views.parts import (

@@ -5,8 +5,9 @@ from typing import Any
 import polars as pl
 from dash import dcc, html
 
-from sqlslice.dashboard.controller import Controller, LoopController
+from sqlslice.dashboard.controller import Controller
 from sqlslice.dashboard.controls import CONTROLS, shown
+from sqlslice.dashboard.loop_controller import LoopController
 from sqlslice.dashboard.selection import Selection
 from sqlslice.dashboard.snapshot import SEARCH, Search, Snapshot
 from sqlslice.dashboard.views.parts import (

@@ -5,8 +5,9 @@ from typing import Any
 
 from dash import html
 
-from sqlslice.dashboard.controller import Controller, LoopController
+from sqlslice.dashboard.controller import Controller
 from sqlslice.dashboard.controls import with_labels
+from sqlslice.dashboard.loop_controller import LoopController
 from sqlslice.dashboard.snapshot import Snapshot
 from sqlslice.dashboard.views.parts import button
 from sqlslice.dashboard.worker import Status

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlslice.dashboard.controller import LoopController
+from sqlslice.dashboard.loop_controller import LoopController
 from sqlslice.dashboard.snapshot import LoopState, Snapshot
 from sqlslice.dashboard.views import charts
 from sqlslice.dashboard.views.acquire import PURCHASE_COLUMNS

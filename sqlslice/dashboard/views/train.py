@@ -4,7 +4,7 @@ from typing import Any
 
 from dash import html
 
-from sqlslice.dashboard.controller import LoopController
+from sqlslice.dashboard.loop_controller import LoopController
 from sqlslice.dashboard.snapshot import LoopState, Snapshot
 from sqlslice.dashboard.views import charts
 from sqlslice.dashboard.views.parts import (
