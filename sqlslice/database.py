@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Self
 
 import duckdb
@@ -11,34 +11,31 @@ import polars as pl
 
 from sqlslice import progress
 from sqlslice.auditing import Audit, audit_source, refuse_own_question
-from sqlslice.backends.backend import Backend
-from sqlslice.backends.context import ExecutionContext
 from sqlslice.compare import Check, check_slices, diff_runs, trend
 from sqlslice.compare.changes import Changes, find_changes
 from sqlslice.compare.other_data import ErrorOptions, stored_source
-from sqlslice.errors import DatabaseError, OptionError, option, option_name, suggest
+from sqlslice.errors import DatabaseError, option, option_name, suggest
 from sqlslice.execution.connection import MEMORY, WAIT_SECONDS, Location, open_session
-from sqlslice.execution.session import BEYOND_POLARS, StatementError, unique_name
+from sqlslice.execution.session import BEYOND_POLARS, StatementError
 from sqlslice.execution.templates import identifier
 from sqlslice.execution.transactions import Transactions
 from sqlslice.measuring import Texts, measure_source, rows_with_errors
 from sqlslice.options import STRATEGIES, DataOptions, SearchOptions, checked_strategies, split_options
 from sqlslice.readers import ReadOptions, from_connection
 from sqlslice.result import Result
+from sqlslice.row_store import RowStore
 from sqlslice.search.levels import Mode
 from sqlslice.searching import search_dataset
-from sqlslice.spark.storage import Place, Storage
-from sqlslice.spark.table import SparkTable
+from sqlslice.spark.storage import Place
 from sqlslice.storage.change import open_change
 from sqlslice.storage.dataset import Dataset, fit_dataset
-from sqlslice.storage.erasure import redact_history, rewrite_file
+from sqlslice.storage.erasure import erase_deleted, file_to_rewrite, rewrite_file
 from sqlslice.storage.ids import key_of
 from sqlslice.storage.inputs import is_spark, open_first, refuse_spark
 from sqlslice.storage.kept import keep_slice, remove_slice
-from sqlslice.storage.local_table import LocalTable
 from sqlslice.storage.refresh import refresh, verify
 from sqlslice.storage.runs import Run, last_run, read_result
-from sqlslice.storage.schema import FORMAT_VERSION, claim_schema, inspect_schema
+from sqlslice.storage.schema import FORMAT_VERSION, SchemaClaim, inspect_schema
 from sqlslice.storage.stored_dataset import StoredDataset
 from sqlslice.storage.table import Table
 from sqlslice.storage.tracking import Tracker
@@ -65,7 +62,7 @@ class Database:
             threads=threads,
             wait=wait,
         )
-        self._theirs = database if isinstance(database, duckdb.DuckDBPyConnection) else None
+        self._users_connection = database if isinstance(database, duckdb.DuckDBPyConnection) else None
         self.schema, self.read_only, self._lock = schema, read_only, threading.RLock()
         self._open(database)
 
@@ -76,23 +73,18 @@ class Database:
         self._resources.enter_context(self.session.connection)
         self._transactions, self._stored = Transactions(self.session), StoredDataset(self.session)
         self._unstored: Dataset | None = None  # loaded while read-only
-        self._rows: tuple[Dataset, Backend] | None = None
-        vars(self).pop("_context", None)
-        try:
+        with ExitStack() as undo:
+            undo.callback(self._resources.close)
             contents = inspect_schema(self.session, self.schema)
-        except BaseException:
-            self.close()
-            raise
-        self.read_only, self._claimed = self.read_only or contents.read_only, contents.claimed
-        self._storage = Storage(self.session, lasting=not self.read_only)
-        if self._theirs is None or self.read_only:
-            self._resources.callback(self._storage.clear)
-        if contents.version < FORMAT_VERSION and not self.read_only:
-            with ExitStack() as undo:
-                undo.callback(self.close)
+            self.read_only = self.read_only or contents.read_only
+            self._claim = SchemaClaim(self.session, self.schema, self._transactions, contents.claimed)
+            self._rows = RowStore(self.session, self._resources, lasting=not self.read_only)
+            if self._users_connection is None or self.read_only:
+                self._resources.callback(self._rows.folders.clear)
+            if contents.version < FORMAT_VERSION and not self.read_only:
                 with self.writing():
-                    self._stored.migrate(self._context)
-                undo.pop_all()
+                    self._stored.migrate(self._rows.context)
+            undo.pop_all()
 
     def load(
         self, data: object = None, *, replace: bool = False, storage: Place | None = None, **options: Any
@@ -111,14 +103,12 @@ class Database:
                     f"The schema {self.schema!r} already holds data. "
                     f"{advice} {option('replace', True)} to start over."
                 )
-            if data is None and self._theirs is not None:
-                data, reading = from_connection(self._theirs, reading)
-            self._storage.watch(earlier.location if earlier else None)
-            table = self._new_table(data, storage)
-            with open_first(self.session, data, reading, data_options, table.opener) as (
-                extract,
-                data_options,
-            ):
+            if data is None and self._users_connection is not None:
+                data, reading = from_connection(self._users_connection, reading)
+            self._rows.folders.watch(earlier.location if earlier else None)
+            table = self._rows.new_table(data, storage)
+            opened = open_first(self.session, data, reading, data_options, table.opener)
+            with opened as (extract, data_options):
                 key = key_of(data_options)
                 if self._transactions.has_writes and not is_spark(data):
                     with ExitStack() as stack:  # refuse bad data before it overwrites the stored rows
@@ -131,7 +121,7 @@ class Database:
                 self._unstored = dataset
             else:
                 self._store_first(dataset, table)
-            self._rows = dataset, rows
+            self._rows.current = dataset, rows
 
     def find(self, *, reuse: bool = True, **options: Any) -> Result:
         """Search the stored rows, reading them only where the stored sums do not suffice."""
@@ -141,7 +131,7 @@ class Database:
             if not reuse:
                 dataset.forget_sums()
             if self.read_only:
-                return search_dataset(dataset, self._rows_of(dataset), search_options, Mode(), [])
+                return search_dataset(dataset, self._rows.rows(dataset), search_options, Mode(), [])
             run = Run("find", last_run(self.session)[0] + 1)
             tracker = Tracker(self.session, dataset, run.run_id)
             return self._search_and_store(run, tracker, dataset, search_options, Mode(stores=True), [])
@@ -166,11 +156,9 @@ class Database:
         [reading] = split_options(options, ReadOptions)
         mode = Mode(stores=True, approximate=bool(approximate), strategies=checked_strategies(strategies))
         with self.writing():
-            dataset, run = (
-                self._dataset_with_sums(reads_rows=True),
-                Run("update", last_run(self.session)[0] + 1),
-            )
-            table, check_first = self._table_of(dataset), self._transactions.has_writes
+            dataset = self._dataset_with_sums(reads_rows=True)
+            run = Run("update", last_run(self.session)[0] + 1)
+            table, check_first = self._rows.table(dataset), self._transactions.has_writes
             tracker = Tracker(self.session, dataset, run.run_id)
             given = {"delete": delete, "insert": insert, "upsert": upsert, "errors": errors}
             with (
@@ -178,7 +166,7 @@ class Database:
                 table.changed(change, dataset, run.run_id, check_first) as delta,
             ):
                 rows = table.rows(dataset)
-                self._rows, run.counts = (dataset, rows), delta.counts
+                self._rows.current, run.counts = (dataset, rows), delta.counts
                 refresh(dataset, delta, rows)
                 tracker.apply(delta)
             return self._search_and_store(run, tracker, dataset, dataset.last_search, mode, change.notes)
@@ -190,7 +178,7 @@ class Database:
             if remove:
                 remove_slice(self.session, name, where)
             else:
-                keep_slice(self.session, dataset, self._rows_of(dataset), name, where)
+                keep_slice(self.session, dataset, self._rows.rows(dataset), name, where)
 
     def forget(self) -> None:
         """Empty the log of changes, and leave no value of a deleted row in the file.
@@ -202,16 +190,10 @@ class Database:
                 raise DatabaseError(
                     "forget rewrites the file, which no transaction can do. Call it after writing()."
                 )
-            path, own = self.session.file(), 1 + ("_context" in vars(self))
-            if path and self.session.rows("execution/select", relation="duckdb_connection_count()") != [
-                (own,)
-            ]:
-                raise DatabaseError(
-                    f"forget replaces {path} by a clean copy, but another connection has it open. Close that "
-                    "one, and pass the file's path to connect."
-                )
+            path = file_to_rewrite(self.session, self._rows.connections)
             with self.writing():
-                self._erase_deleted(self._dataset_with_sums())
+                dataset, self._rows.current = self._dataset_with_sums(), None
+                erase_deleted(self.session, dataset, self._rows.table(dataset), self._stored)
             if path:
                 try:
                     rewrite_file(self.session, path)
@@ -221,7 +203,7 @@ class Database:
 
     def result(self, run_id: int | None = None) -> Result:
         """What the last search found, or an earlier one."""
-        with self._lock, self._transactions.call():
+        with self._reading():
             return read_result(self.session, self.dataset(), run_id)
 
     def history(self) -> pl.DataFrame:
@@ -231,14 +213,14 @@ class Database:
 
     def diff(self, before: int | None = None, after: int | None = None) -> pl.DataFrame:
         """Which slices are new, gone, better or worse between two runs; by default the last two."""
-        with self._lock, self._transactions.call():
+        with self._reading():
             return diff_runs(self.session, self.dataset(), before, after)
 
     def trend(self, by: str | None = None, *, run_id: int | None = None) -> pl.DataFrame:
         """A run's findings and the kept slices, `by` "day" (the default with `time`) or by "run"."""
-        with self._lock, self._transactions.call():
+        with self._reading():
             dataset = self.dataset()
-            return trend(self.session, dataset, self._rows_of(dataset), by, run_id)
+            return trend(self.session, dataset, self._rows.rows(dataset), by, run_id)
 
     def changes(
         self,
@@ -254,20 +236,21 @@ class Database:
         `since` is the first day of the later period, and `period` the length of both; by default 7 days.
         """
         options = SearchOptions(k=k, min_support=min_support, max_level=max_level)
-        with self._lock, self._transactions.call():
+        with self._reading():
             dataset = self.dataset()
-            rows_where = partial(self._table_of(dataset).rows_where, dataset)
             try:
-                return find_changes(self.session, dataset, rows_where, since, period, options)
+                return find_changes(
+                    self.session, dataset, self._rows.rows_where(dataset), since, period, options
+                )
             finally:
-                self._context.forget()
+                self._rows.context.forget()
 
     def check(
         self, data: object, *, run_id: int | None = None, max_lift: float | None = None, **options: Any
     ) -> Check:
         """Measure the slices of a run on other data: a holdout, next month, or another model."""
         refuse_spark(data)
-        with self._lock, self._transactions.call():
+        with self._reading():
             return check_slices(self.session, self.dataset(), self.result(run_id), data, max_lift, options)
 
     def audit(self, **options: Any) -> Audit:
@@ -275,17 +258,17 @@ class Database:
         split_options(options, ErrorOptions, SearchOptions)
         search = {name: options.pop(name) for name in vars(SearchOptions()) if name in options}
         refuse_own_question(options.get("loss"))
-        with self._lock, self._transactions.call():
+        with self._reading():
             return audit_source(self.source(**options), search)
 
     def measure(self, *, by: Texts = None, where: Texts = None, **options: Any) -> pl.DataFrame:
         """The usual figures of the stored rows, for each condition and each combination of `by` values."""
-        with self._lock, self._transactions.call():
+        with self._reading():
             return measure_source(self.source(**options), by, where).groups
 
     def slice_rows(self, rank: int = 1) -> pl.DataFrame:
         """The stored rows of a slice of the last search, with their `error`, worst first."""
-        with self._lock, self._transactions.call():
+        with self._reading():
             dataset, condition = self.dataset(), self.result().where(rank)
             if dataset.location:
                 raise DatabaseError(
@@ -329,8 +312,7 @@ class Database:
     def source(self, **options: Any) -> Source:
         """For sqlslice's other parts: the stored rows, with these ErrorOptions over the load's."""
         dataset = self.dataset()
-        rows_where = partial(self._table_of(dataset).rows_where, dataset)
-        return stored_source(self.session, dataset, rows_where, options)
+        return stored_source(self.session, dataset, self._rows.rows_where(dataset), options)
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -348,7 +330,7 @@ class Database:
 
     def close(self) -> None:
         with self._lock:
-            self._rows = None
+            self._rows.current = None
             self._stored.forget()
             self._resources.close()
 
@@ -358,73 +340,39 @@ class Database:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    @cached_property
-    def _context(self) -> ExecutionContext:
-        return self._resources.enter_context(ExecutionContext(self.session.sibling()))
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        with self._lock, self._transactions.call():
+            yield
 
     @contextmanager
     def _transaction(self, write: bool) -> Iterator[None]:
         with self._lock:
             try:
-                with self._transactions.atomic(self._claim if write else None):
+                with self._transactions.atomic(self._claim.make if write else None):
                     yield
-                self._claimed |= write and not self._transactions.is_open
+                self._claim.committed |= write and not self._transactions.is_open
             except BaseException:
                 # What is in memory may be ahead of what the database holds.
                 self._stored.forget()
                 raise
             finally:
-                if write and self._storage.watching and not self._transactions.is_open:
+                if write and self._rows.folders.watching and not self._transactions.is_open:
                     # Only the database knows for sure whether the commit went through.
                     with suppress(DatabaseError):
                         committed = self._stored_dataset()
-                        self._storage.sweep(committed.location if committed else None)
-
-    def _claim(self) -> None:
-        if not self._is_claimed():
-            claim_schema(self.session)
-
-    def _is_claimed(self) -> bool:
-        claimed = self._claimed or inspect_schema(self.session, self.schema).claimed
-        # A claim that is not committed may yet be rolled back.
-        self._claimed = self._claimed if self._transactions.is_open else claimed
-        return claimed
+                        self._rows.folders.sweep(committed.location if committed else None)
 
     def _stored_dataset(self) -> Dataset | None:
-        return self._stored.read() if self._is_claimed() else None
+        return self._stored.read() if self._claim.exists() else None
 
     def _dataset_with_sums(self, reads_rows: bool = False) -> Dataset:
         """Rows in Spark are compared with doubtful sums only if the caller needs Spark anyway."""
         dataset = self.dataset()
-        self._stored.read_sums(self._context)
+        self._stored.read_sums(self._rows.context)
         if dataset.doubtful and (reads_rows or not dataset.location):
-            verify(dataset, self._table_of(dataset).rows(dataset))
+            verify(dataset, self._rows.table(dataset).rows(dataset))
         return dataset
-
-    def _new_table(self, data: object, storage: Place | None) -> Table[Any]:
-        if is_spark(data):
-            return SparkTable(self.session, self._context, self._storage, storage)
-        if storage is not None:
-            raise OptionError(
-                f"{option_name('storage')} is for a Spark DataFrame; other data is kept in the database. "
-                "Leave it out."
-            )
-        return LocalTable(
-            self.session, self._context, f"temp.main.{unique_name('loaded')}" if self.read_only else None
-        )
-
-    def _table_of(self, dataset: Dataset) -> Table[Any]:
-        if dataset.location:
-            return SparkTable(self.session, self._context, self._storage)
-        return LocalTable(self.session, self._context)
-
-    def _rows_of(self, dataset: Dataset) -> Backend:
-        if self._rows is None or self._rows[0] is not dataset:
-            self._rows = (
-                dataset,
-                self._table_of(dataset).rows(dataset, dataset.rows if dataset.consistent else None),
-            )
-        return self._rows[1]
 
     def _store_first(self, dataset: Dataset, table: Table[Any]) -> None:
         self.session.run("storage/create_tables")
@@ -432,18 +380,6 @@ class Database:
         table.create_views(dataset)
         self._stored.forget()
         self._stored.write(dataset)
-
-    def _erase_deleted(self, dataset: Dataset) -> None:
-        table = self._table_of(dataset)
-        # Categories, borders and stored sums may all stem from deleted rows.
-        rows, self._rows = table.rows(dataset), None
-        dataset.check_errors(rows, whole_table=False)
-        dataset.refit(rows)
-        dataset.load_id, dataset.recorded_predicates = dataset.load_id + 1, None
-        self._stored.write(dataset)
-        redact_history(self.session, dataset)
-        table.erase_deleted(dataset)
-        self._stored.write(dataset)  # with the new folders of rows in Spark
 
     def _search_and_store(
         self,
@@ -454,9 +390,9 @@ class Database:
         mode: Mode,
         notes: list[str],
     ) -> Result:
-        result = search_dataset(dataset, self._rows_of(dataset), options, mode, notes)
-        result.notes.extend(tracker.record(result, self._rows_of(dataset), options.distinct))
-        self._context.forget()
+        result = search_dataset(dataset, self._rows.rows(dataset), options, mode, notes)
+        result.notes.extend(tracker.record(result, self._rows.rows(dataset), options.distinct))
+        self._rows.context.forget()
         if run.operation == "update":
             dataset.cache.forget_unused()
         dataset.last_search = options

@@ -12,7 +12,7 @@ from sqlslice.loop.models import constant_losses
 from sqlslice.loop.planning import MatchCounts, Planner
 from sqlslice.loop.purchasable import purchasable
 from sqlslice.loop.records import Records, Round
-from sqlslice.loop.setup import Setup
+from sqlslice.loop.setup import LoopSetup
 from sqlslice.loop.task import Task
 from sqlslice.loop.wording import ALL_ROWS, ANY_ROW
 from sqlslice.tailoring.acquisition import match_counts
@@ -23,7 +23,9 @@ from sqlslice.tailoring.strategies import BY_NAME
 class Estimates:
     """The curves' models are fitted once for each round, and the sources counted once for each search."""
 
-    def __init__(self, db: Database, setup: Setup, task: Task, learner: Learner, records: Records) -> None:
+    def __init__(
+        self, db: Database, setup: LoopSetup, task: Task, learner: Learner, records: Records
+    ) -> None:
         self._db, self._setup, self._task, self._learner, self._records = db, setup, task, learner, records
         self._scarce: dict[str, str] | None = None
         self._points: dict[int, list[Point]] = {}  # by round

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from sqlslice import progress
 from sqlslice.errors import counted
 from sqlslice.execution.session import Session
-from sqlslice.loop.setup import Setup
+from sqlslice.loop.setup import LoopSetup
 from sqlslice.loop.task import TaskSource
 from sqlslice.tailoring import Source
 from sqlslice.tailoring.columns import spelling
@@ -15,7 +15,7 @@ from sqlslice.tailoring.source import errors_naming
 
 @contextmanager
 def purchasable(
-    session: Session, setup: Setup, sources: list[TaskSource]
+    session: Session, setup: LoopSetup, sources: list[TaskSource]
 ) -> Iterator[tuple[list[Source], list[str]]]:
     """The sources for the block, and notes on the rows that are withheld."""
     with ExitStack() as tables:
@@ -24,7 +24,7 @@ def purchasable(
 
 
 def _without_known_rows(
-    session: Session, setup: Setup, given: TaskSource, tables: ExitStack, notes: list[str]
+    session: Session, setup: LoopSetup, given: TaskSource, tables: ExitStack, notes: list[str]
 ) -> Source:
     progress.report(f"Opening {given.name}")
     source, layout = given.source(), setup.layout

@@ -12,7 +12,7 @@ from sqlslice import tailoring
 from sqlslice.database import Database
 from sqlslice.errors import DatabaseError, DataError, OptionError
 from sqlslice.loop.curves import FEW_ROWS, SCARCITY, ScoredRows
-from sqlslice.loop.setup import Setup
+from sqlslice.loop.setup import LoopSetup
 from sqlslice.loop.task import Task
 from sqlslice.loop.wording import ALL_ROWS, ANY_ROW
 from sqlslice.result import Result
@@ -31,7 +31,7 @@ class Round(NamedTuple):
 
 
 class Records:
-    def __init__(self, db: Database, setup: Setup, task: Task) -> None:
+    def __init__(self, db: Database, setup: LoopSetup, task: Task) -> None:
         self._db, self._session, self._setup, self._task = db, db.session, setup, task
         self._layout = setup.layout
 

@@ -40,7 +40,7 @@ class _Changed(OptionError):
 
 
 @dataclass(frozen=True)
-class Setup:
+class LoopSetup:
     """What was inferred when the loop first started, and is kept for all its rounds."""
 
     layout: Layout
@@ -63,7 +63,7 @@ class Setup:
         return task.model_copy(update={"quotas": quotas, "keep": keep, "search": search})
 
 
-def set_up(db: Database, task: Task, learner: Learner) -> Setup:
+def set_up(db: Database, task: Task, learner: Learner) -> LoopSetup:
     fixed = {key: getattr(task, key) for key in FIXED_KEYS} | {"estimator": learner.description}
     fixed = json.loads(json.dumps(fixed, default=str))
     with db.writing():
@@ -89,7 +89,7 @@ def set_up(db: Database, task: Task, learner: Learner) -> Setup:
         return setup
 
 
-def _start(session: Session, task: Task, learner: Learner) -> Setup:
+def _start(session: Session, task: Task, learner: Learner) -> LoopSetup:
     notes: list[str] = []
     with _errors_naming("train"), task.train.opened(session, [task.target]) as first:
         layout = choose_layout(task, first.types, notes.append)
@@ -111,7 +111,7 @@ def _start(session: Session, task: Task, learner: Learner) -> Setup:
     problem = _problem(task, learner, layout, is_quantity_alone(is_number, whole, labels))
     loss = task.loss or default_loss(problem, learner.has_probabilities)
     by_content = layout.id is None or (not repeats and distinct >= MIN_DISTINCT)
-    setup = Setup(layout, problem, loss, by_content, notes, version=2)
+    setup = LoopSetup(layout, problem, loss, by_content, notes, version=2)
     learner.check(setup.problem, setup.loss)
     if task.problem is None:
         notes.append(
@@ -124,11 +124,11 @@ def _start(session: Session, task: Task, learner: Learner) -> Setup:
     return setup
 
 
-def _resume(session: Session, task: Task, fixed: dict[str, Any]) -> Setup:
+def _resume(session: Session, task: Task, fixed: dict[str, Any]) -> LoopSetup:
     [(before, stored, _)] = session.rows("execution/select", relation=f"{session.schema}.loop_task")
     if changed := [key for key, value in json.loads(before).items() if fixed[key] != value]:
         raise _Changed(f"The database holds a loop that was started with another {' and '.join(changed)}.")
-    setup = Setup(**json.loads(stored))
+    setup = LoopSetup(**json.loads(stored))
     setup = replace(setup, layout=Layout(**json.loads(stored)["layout"]))
     for part in PARTS:
         kept = f"({session.render('loop/first_rows', part=part)})"

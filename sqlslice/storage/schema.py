@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sqlslice.errors import DatabaseError, option_name
 from sqlslice.execution.session import Session, StatementError
+from sqlslice.execution.transactions import Transactions
 
 FORMAT_VERSION = 2
 
@@ -42,5 +43,21 @@ def inspect_schema(session: Session, name: str) -> SchemaContents:
     return SchemaContents(read_only, found, version)
 
 
-def claim_schema(session: Session) -> None:
-    session.run("execution/create_schema", format_version=FORMAT_VERSION)
+@dataclass
+class SchemaClaim:
+    """A schema is sqlslice's once it holds the table `meta`, which the first write creates."""
+
+    session: Session
+    name: str
+    transactions: Transactions
+    committed: bool
+
+    def exists(self) -> bool:
+        claimed = self.committed or inspect_schema(self.session, self.name).claimed
+        if not self.transactions.is_open:  # an open transaction may yet be rolled back
+            self.committed = claimed
+        return claimed
+
+    def make(self) -> None:
+        if not self.exists():
+            self.session.run("execution/create_schema", format_version=FORMAT_VERSION)

@@ -11,7 +11,7 @@ import polars as pl
 
 from sqlslice import progress
 from sqlslice.tailoring.open_source import OpenSource
-from sqlslice.tailoring.request import Request, amount
+from sqlslice.tailoring.request import PurchaseRequest, amount
 from sqlslice.tailoring.sampler import Sampler, SeenRows
 from sqlslice.tailoring.strategies import BY_NAME, Supply
 
@@ -56,7 +56,7 @@ class Batch:
 
 class Buyer:
     def __init__(
-        self, request: Request, open_sources: Sequence[OpenSource], earlier: int, cleanup: ExitStack
+        self, request: PurchaseRequest, open_sources: Sequence[OpenSource], earlier: int, cleanup: ExitStack
     ) -> None:
         self.request = request
         self.strategy = BY_NAME[request.strategy]
