@@ -53,7 +53,7 @@ def diff(changes: pl.DataFrame, loss: "Loss | None") -> None:
     print_parts(
         Text(title, "bold"),
         table(columns, changes.to_dicts()),
-        Text(f"Error: {error_title(loss).lower()}.", "dim"),
+        Text(f"Error = {error_title(loss).lower()}.", "dim"),
     )
     tell_notes(changes["note"].drop_nulls().unique().to_list())
 

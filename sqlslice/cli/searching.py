@@ -155,8 +155,9 @@ def demo(
     if write_data is not None:
         if db is not None or search:
             raise OptionError("--write-data only writes the rows. Leave out --db and search options.")
-        with Path(write_data).open("xb") as file:
-            release().write_parquet(file)
+        if Path(write_data).exists():
+            raise OptionError(f"--write-data names {write_data!r}, which exists. Choose a new file.")
+        release().write_parquet(write_data)
         columns = " ".join(f"--{name} {column}" for name, column in (_DEMO | _RELEASE).items())
         output.tell(f"Wrote the flights. Try: sqlslice audit {shlex.quote(write_data)} {columns}", wrap=False)
         return

@@ -132,7 +132,7 @@ def measured(found: "Measured") -> None:
         *(figure(name) for name in TITLES if name in groups.columns),
     ]
     shown = table(columns, groups.head(_SHOWN_ROWS).to_dicts())
-    legend = [f"{title}: {words}." for title, words in _meanings(loss).items() if shows(shown, title)]
+    legend = [f"{title} = {words}." for title, words in _meanings(loss).items() if shows(shown, title)]
     print_parts(shown, Text(" ".join(legend), "dim"))
     tell(f"--format csv prints all {counted(len(groups), 'row')}, with every figure and its 95% interval.")
 
@@ -171,7 +171,7 @@ def history(runs: pl.DataFrame, loss: "Loss | None") -> None:
         field("Support", "min_support", count, spare=3),
         field("Levels", "max_level", count, spare=3),
     ]
-    legend = f"Error: {error_title(loss).lower()}. Rows were inserted (+), deleted (-) or re-scored (~)."
+    legend = f"Error = {error_title(loss).lower()}. Rows were inserted (+), deleted (-) or re-scored (~)."
     print_parts(table(columns, runs.to_dicts()), Text(legend, "dim"))
 
 

@@ -46,7 +46,7 @@ def test_shares_are_in_percent_in_every_table(run, days):
 def test_runs_of_an_earlier_load_are_not_named_after_the_new_loss(run, days):
     run(f"find {COLUMNS} --db d.duckdb")
     run(f"find {COLUMNS} --loss zero-one --db d.duckdb --replace")
-    assert "Error: mean error." in run("history d.duckdb").out
+    assert "Error = mean error." in run("history d.duckdb").out
 
 
 def test_measure_says_what_is_positive_and_keeps_the_rates_in_a_narrow_terminal(run, days, monkeypatch):
