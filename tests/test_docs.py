@@ -16,7 +16,9 @@ from sqlslice.readers import ReadOptions
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"(<!-- not run -->\n)?^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(
+    r"(?:<!-- (not run|exits with 1) -->\n)?^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL
+)
 # A text block right after a command is an excerpt of what it prints.
 OUTPUT = re.compile(r"^```\n\n```text\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
@@ -26,9 +28,9 @@ def test_examples_run(page, tmp_path):
     steps = [
         code
         if language == "python"
-        else f"__import__('subprocess').run(['bash', '-ec', {code!r}], check=True)"
-        for skipped, language, code in BLOCK.findall(page.read_text())
-        if not skipped
+        else f"assert __import__('subprocess').call(['bash', '-ec', {code!r}]) == {int(bool(remark))}"
+        for remark, language, code in BLOCK.findall(page.read_text())
+        if remark != "not run"
     ]
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     finished = subprocess.run(
