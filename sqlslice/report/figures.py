@@ -14,7 +14,7 @@ from sqlslice.measures.losses import Loss
 
 INK, MUTED, GRID, ALERT = "#1d2733", "#66717f", "#e6e9ee", "#c8402f"
 SERIES = ("#c8402f", "#2a6fb0", "#d99114", "#2f8f6f", "#8455a8")
-_LABELLED_POINTS, _LABEL_LENGTH, _HOVER_WIDTH = 20, 22, 45
+_LABELLED_POINTS, _LABEL_LENGTH, _HOVER_WIDTH = 20, 24, 45  # a range of two dates is 24 long
 # The columns of `pruning_stats` that add up to `enumerated`.
 FATES = {
     "pruned_size": ("Too small", "#c3cad4"),

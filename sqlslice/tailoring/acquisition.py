@@ -11,7 +11,8 @@ import numpy as np
 import polars as pl
 
 from sqlslice.database import Database, connect
-from sqlslice.errors import DatabaseError, OptionError
+from sqlslice.display.purchases import purchase_as_text
+from sqlslice.errors import DatabaseError, OptionError, counted
 from sqlslice.execution.connection import MEMORY, Location
 from sqlslice.tailoring.buyer import Buyer
 from sqlslice.tailoring.columns import Columns
@@ -40,6 +41,10 @@ class Preview:
     plan: pl.DataFrame
     cost: float
     unmet: dict[str, int]
+
+    def __repr__(self) -> str:
+        short = [f"The sources lack {counted(rows, 'row')} of {quota}." for quota, rows in self.unmet.items()]
+        return purchase_as_text(f"Expected cost: {self.cost:,.2f}", self.plan, short)
 
 
 def acquire(

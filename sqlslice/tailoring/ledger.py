@@ -9,6 +9,8 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from sqlslice.display.purchases import purchase_as_text
+from sqlslice.errors import counted
 from sqlslice.execution.session import Session
 from sqlslice.tailoring.buyer import Buyer
 from sqlslice.tailoring.columns import RESERVED, Types
@@ -43,6 +45,11 @@ class Purchase:
     unmet: dict[str, int]
     notes: list[str] = field(default_factory=list)
     surplus: pl.DataFrame = field(default_factory=pl.DataFrame)
+
+    def __repr__(self) -> str:
+        paid = counted(int(self.draws["drawn"].sum()), "row")
+        title = f"Paid {self.cost:,.2f} for {paid}, of which the quotas wanted {len(self.rows):,}"
+        return purchase_as_text(title, self.draws, self.notes)
 
 
 class PurchaseTables:

@@ -216,3 +216,13 @@ def test_the_preview_counts_a_row_of_two_quotas_or_two_sources_once():
     twice = [*sources, Source(rows, "b", filterable=True)]
     assert preview(quotas, twice).unmet == seen.unmet == acquire(quotas, twice).unmet == {"n < 50": 150}
     assert preview(quotas, twice).cost <= 140.001
+
+
+def test_a_preview_and_a_purchase_print_as_a_few_lines(make):
+    sources = [Source(make(), "p", 0.5)]
+    assert repr(preview({"true": 40}, sources)) == "Expected cost: 20.00\n  p: 40 rows for 20.00"
+    assert repr(acquire({"true": 40}, sources, budget=10)).splitlines() == [
+        "Paid 10.00 for 20 rows, of which the quotas wanted 20",
+        "  p: 20 rows for 10.00",
+        "Note: The quota true lacks 20 of 40 rows: the budget is spent.",
+    ]
