@@ -80,9 +80,9 @@ class Sampled:
 
     def pairs_with(self, other: "Sampled") -> bool:
         """Whether each value of one goes with one value of the other."""
-        if other.distinct > max(len(other) / 2, 2):
+        if self._distinct_at_start > other.distinct or other.distinct > max(len(other) / 2, 2):
             return False
-        if self.has_values(other.distinct + 1) or self.distinct != other.distinct:
+        if self.distinct != other.distinct:
             return False
         partner = np.zeros(self.distinct, np.int64)
         partner[self.codes] = other.codes

@@ -54,11 +54,15 @@ def set_task(label: Column, prediction: Column, indicators: bool, threshold: flo
 class _Classes:
     """Writes classes so that they can be compared: as numbers if all columns hold numbers, else as text."""
 
-    def __init__(self, *columns: Column) -> None:
+    def __init__(self, *columns: Column, among: Sequence[str] = ()) -> None:
+        """`among` are the only classes that the columns are compared with, if that is so."""
         self.are_numbers = all(map(is_numeric, columns))
+        # Respelling text is slow, and only ever gives a whole number.
+        self._are_words = bool(among) and not any(name.lstrip("-").isdigit() for name in among)
 
     def of(self, column: Column) -> str:
-        value = comparable(column) if self.are_numbers else _class_name(f"CAST({column.sql} AS VARCHAR)")
+        value = comparable(column) if self.are_numbers else f"CAST({column.sql} AS VARCHAR)"
+        value = value if self.are_numbers or self._are_words else _class_name(value)
         return _unless_nan(comparable(column), value) if column.family == "float" else value
 
     def named(self, name: str) -> str:
@@ -88,7 +92,7 @@ def _class_terms(task: Task, label: Column, prediction: Column) -> dict[str, str
 
 
 def _score_terms(task: Task, label: Column, score: str) -> dict[str, str]:
-    classes = _Classes(label)
+    classes = _Classes(label, among=[*task.classes, str(task.positive)])
     actual, positive = classes.of(label), classes.named(str(task.positive))
     is_positive = f"({actual} = {positive})"
     if len(task.classes) == 2:  # a third class in later rows is no negative
@@ -119,7 +123,7 @@ def _score_terms(task: Task, label: Column, score: str) -> dict[str, str]:
 
 
 def _distribution_terms(task: Task, label: Column, predictions: Sequence[Column]) -> dict[str, str]:
-    classes, values, count = _Classes(label), as_list(predictions), len(task.classes)
+    classes, values, count = _Classes(label, among=task.classes), as_list(predictions), len(task.classes)
     valid = f"list_count({values}) = {count} AND list_min({values}) >= 0 AND list_max({values}) <= 1"
     place = f"list_position({classes.listed(task.classes)}, {classes.of(label)})"
     likeliest = f"(CASE WHEN {valid} THEN list_position({values}, list_max({values})) END)"
