@@ -64,7 +64,8 @@ def test_the_readme_lists_every_page():
 
 
 @pytest.mark.parametrize(
-    "module", ["sqlslice.searching", "sqlslice.auditing.run", "sqlslice.measuring", "sqlslice.estimator"]
+    "module",
+    ["sqlslice.searching", "sqlslice.auditing.run", "sqlslice.measuring", "sqlslice.estimator.slicefinder"],
 )
 def test_docstring_examples_run(module):
     failed, attempted = doctest.testmod(importlib.import_module(module))
