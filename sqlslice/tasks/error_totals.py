@@ -20,7 +20,6 @@ _MAX_WEIGHT = 1e30
 class ErrorTotals(NamedTuple):
     rows: int
     total: float
-    square_total: float
     unusable: int
 
 
@@ -32,9 +31,7 @@ class _TotalErrors(ColumnAggregate[ErrorTotals]):
         errors, _ = keys_of(chunk.column(0))
         if len(errors) and not 0 <= errors.min() <= errors.max() <= MAX_ERROR:
             errors = errors[(errors >= 0) & (errors <= MAX_ERROR)]
-        return ErrorTotals(
-            len(chunk), float(errors.sum()), float(np.square(errors).sum()), len(chunk) - len(errors)
-        )
+        return ErrorTotals(len(chunk), float(errors.sum()), len(chunk) - len(errors))
 
     def merge(self, first: ErrorTotals, second: ErrorTotals) -> ErrorTotals:
         return ErrorTotals._make(a + b for a, b in zip(first, second, strict=True))
