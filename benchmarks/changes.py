@@ -1,6 +1,6 @@
 """How often `changes` and `diff` are right, by simulation on the features of real tables. Nothing is timed.
 
-  rise       the error of a slice with 3% to 8% of the rows is multiplied in the later week
+  rise       the error of a slice with 3% to 20% of the rows is multiplied in the later week
   mix        the later week has more of some rows, and each row's error is as before
   unchanged  both weeks are drawn alike
   days       the same, but each day has a level of its own
@@ -38,11 +38,6 @@ class Trial:
         for problem in self.lasting:
             self.lift[problem.mask] = self.random.uniform(*LASTING_LIFTS)
 
-    def some_slice(self) -> Problem:
-        return next(
-            each for each in problems_in(self.features, self.random) if each.mask.mean() >= LEAST_SHARE
-        )
-
     def rows(self) -> pl.DataFrame:
         draws = self.random.normal(size=len(self.lift)) ** 2 * self.lift
         errors = draws if self._seed % 2 else self.random.random(len(self.lift)) < BASE_RATE * self.lift
@@ -61,7 +56,8 @@ class Trial:
 
 
 def _mask(rows: pl.DataFrame, where: str) -> list[bool]:
-    return duckdb.from_arrow(rows.to_arrow()).select(f"coalesce({where}, false)").pl().to_series().to_list()
+    numbered = duckdb.from_arrow(rows.with_row_index("row").to_arrow())
+    return numbered.select(f"row, coalesce({where}, false)").pl().sort("row").to_series(1).to_list()
 
 
 def _holds(found: pl.DataFrame, problem: Problem) -> bool:
@@ -76,10 +72,12 @@ def _counted(**figures: object) -> Outcome:
 
 def rise(features: pl.DataFrame, args: argparse.Namespace, seed: int) -> Outcome:
     trial = Trial(features, args.rows, seed)
-    problem = trial.some_slice()
+    problem = next(problems_in(trial.features, trial.random, (LEAST_SHARE, args.share)))
     trial.lift[problem.mask & trial.later] *= args.rise
     found = trial.changes().filter(cause="rate")
-    return _counted(returned=_holds(found, problem), confirmed=_holds(found.filter("significant"), problem))
+    kind = "squared" if seed % 2 else "0/1"
+    figures = {"returned": found, "confirmed": found.filter("significant")}
+    return _counted(**{f"{name}, {kind} errors": _holds(own, problem) for name, own in figures.items()})
 
 
 def mix(features: pl.DataFrame, args: argparse.Namespace, seed: int) -> Outcome:
@@ -141,12 +139,15 @@ def main() -> None:
     parser.option("--trials", 25, "for each table", type=int)
     parser.option("--rows", 40_000, "in a trial", type=int)
     parser.option("--rise", 2.5, "the factor by which a planted slice's error rises", type=float)
+    parser.option("--share", 0.2, "the largest share of the rows that it may have", type=float)
+    parser.option("--first-seed", 0, "of the trials", type=int)
     parser.option("--days", 10, "over which findings should carry", type=int)
     args = parser.parse_args()
     tables = real_features(args.data)
     table = Table(f"{args.trials} trials on each of {', '.join(tables)}.", "part", "figure", "outcome")
+    seeds = range(args.first_seed, args.first_seed + args.trials)
     for name in args.parts:
-        outcomes = [PARTS[name](own, args, seed) for own in tables.values() for seed in range(args.trials)]
+        outcomes = [PARTS[name](own, args, seed) for own in tables.values() for seed in seeds]
         for figure, outcome in _totals(outcomes):
             table.row(name, figure, outcome)
 

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
-from sqlslice.arrays import Array
+from sqlslice.compare.candidates import Candidate
 from sqlslice.compare.two_periods import Sample
 from sqlslice.measures.significance import LEVEL
 
@@ -14,16 +14,8 @@ from sqlslice.measures.significance import LEVEL
 _LEAST_CHANGE = 0.05
 # Below this p-value, the rows outside a slice got worse too.
 _REST_LEVEL = 0.001
-
-
-@dataclass
-class Candidate:
-    description: str
-    where: str
-    log_hypotheses: float  # what its p-values are corrected by
-    inside: Array = field(init=False)  # marks the sample's cells
-    figures: dict[str, float] = field(init=False)
-    p_value: float = 1
+# A slice's rise is corrected for at least so many tests, or for all slices as short as it if they are fewer.
+_LEAST_HYPOTHESES = 500
 
 
 def risen(sample: Sample, candidates: Sequence[Candidate], whole: Candidate) -> list[Candidate]:
@@ -42,7 +34,7 @@ def risen(sample: Sample, candidates: Sequence[Candidate], whole: Candidate) -> 
             return math.inf
         if rest.log_p_value() < math.log(_REST_LEVEL):  # if all errors rose, then so did every slice's
             own = own.beyond(rest)
-        return own.log_p_value(grouped) + candidate.log_hypotheses
+        return _corrected(own.log_p_value(grouped), candidate, own.later_share)
 
     def misfit(candidate: Candidate) -> float:
         # With one variance for all, so that steady rows around a change do not come for free.
@@ -56,6 +48,20 @@ def risen(sample: Sample, candidates: Sequence[Candidate], whole: Candidate) -> 
             found.append(best)
             waiting, free = [each for each in waiting if each is not best], free & ~best.inside
     return found
+
+
+def _corrected(log_p_value: float, candidate: Candidate, later_share: float) -> float:
+    """The logarithm of a rise's p-value, allowing for the choice of the slice.
+
+    The choice can only have exploited the noise that it saw, which is a share `seen` of the rise's variance.
+    That part may be as large as the largest of all hypotheses; the remainder must be unlikely by itself.
+    """
+    evidence, choices = -log_p_value, candidate.log_hypotheses
+    seen = {"difference": 1, "later": 1 - later_share, "pooled": 0}[candidate.picked_by]
+    if seen == 1 or evidence * seen >= choices:
+        return choices - evidence
+    remainder = max(math.sqrt(evidence) - math.sqrt(choices * seen), 0) ** 2 / (1 - seen)
+    return max(-remainder, min(choices, math.log(_LEAST_HYPOTHESES)) - evidence)
 
 
 def shifted(sample: Sample, candidates: Sequence[Candidate], worse: Sequence[Candidate]) -> list[Candidate]:

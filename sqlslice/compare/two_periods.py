@@ -63,7 +63,7 @@ class Sample:
     sums: dict[str, Array]  # by the names of MOMENTS
     later: Array
     strata: Array  # numbered from 0
-    groups: Sequence[Array]  # for each way in which rows may vary together, numbered from 1
+    groups: Sequence[Array]  # for each way in which rows may vary together, numbered from 1; days come first
 
     @classmethod
     def of(cls, cells: Cells, strata: Array, groups: Sequence[str]) -> "Sample":
@@ -95,7 +95,10 @@ class Sample:
         rows, later_rows, masses, later_masses = map(self._total, (size, size * later, mass, mass * later))
         spread = later_rows * (rows - later_rows) / np.maximum(rows * (rows - 1), 1)
         # A slice may lie in too few groups to show their spread, as one weekday does.
-        rhos = np.maximum(self._rhos(chosen), self._table_rhos)
+        rhos = list(map(max, self._rhos(chosen), self._table_rhos))
+        if self.groups and not np.isin(self.groups[0], self.groups[0][chosen]).all():
+            # Strata of weekdays hide how days differ, and that is what a slice of a few days must exceed.
+            rhos[0] = max(rhos[0], self._unstratified_rho)
         effects = [
             design_effect(rho, np.bincount(own, size * later), np.bincount(own, size))
             for own, rho in zip(self.groups, rhos, strict=True)
@@ -124,6 +127,10 @@ class Sample:
     @cached_property
     def _table_rhos(self) -> list[float]:
         return self._rhos(np.ones_like(self.later))
+
+    @cached_property
+    def _unstratified_rho(self) -> float:
+        return replace(self, strata=np.zeros_like(self.strata), groups=self.groups[:1])._table_rhos[0]
 
     def _rhos(self, chosen: Array) -> list[float]:
         """For each kind of group, a high estimate of the correlation of two rows in one group.

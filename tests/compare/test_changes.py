@@ -147,3 +147,16 @@ def test_the_command_is_a_gate_and_stores_nothing(tmp_path, capsys):
     assert "1 slice got worse" in capsys.readouterr().out
     assert main(["changes", str(path), "--fail-on", "drift"]) == 2
     assert path.read_bytes() == stored
+
+
+def test_a_doubled_rate_of_mistakes_is_found_in_a_small_slice_of_several_values():
+    found = 0
+    for seed in range(4):
+        rng, rows = np.random.default_rng([seed, 1]), weeks(seed, 30_000)
+        rows = rows.with_columns(shop=pl.Series(rng.choice(list("abcdefghijkl"), len(rows))))
+        planted = selected(rows, "shop IN ('b', 'e', 'k') AND channel = 'shop'")
+        rate = np.where(planted & rows.select(LATER).to_series().to_numpy(), 0.16, 0.08)
+        slices = changes(rows.with_columns(error=1.0 * (rng.random(len(rows)) < rate))).slices
+        masks = [selected(rows, where) for where in slices.filter(cause="rate")["where"]]
+        found += any((mask & planted).sum() >= 0.5 * (mask | planted).sum() for mask in masks)
+    assert found == 4
