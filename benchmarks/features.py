@@ -1,8 +1,9 @@
-"""Every feature through every way in, on generated tables and a database file; and start-up.
+"""Every feature from every input format, on generated tables and a database file; each measure; and start-up.
 
-Once the rows are loaded, the way in no longer matters to a search. So by default all steps run from polars,
-and from every way on the narrow tables at up to 100,000 rows. Beyond that, the other ways just load: the
-first table at every size, and the wide one at 100,000 rows. --everything runs all combinations.
+Once the rows are loaded, their format no longer matters to a search. So by default all steps run from polars,
+and from every format on the narrow tables at up to 100,000 rows. Beyond that, the other formats just load:
+the first table at every size, and the wide one at 100,000 rows. --everything runs all combinations. HTTP is
+a Parquet file from a server on loopback.
 """
 
 import argparse
@@ -20,8 +21,11 @@ from benchmarks.harness.child import Outcome, in_child
 from benchmarks.harness.tables import Table, duration, print_machine, ratio, size, times
 from benchmarks.harness.timing import timed
 from benchmarks.harness.ways import (
+    ALL_STEPS,
+    BASELINE_AUDIT,
     COMMAND_LINE,
     LOADING,
+    MEASURES,
     READ,
     STEPS,
     WAYS,
@@ -34,15 +38,17 @@ TABLES = {table.__name__: table for table in (generate.heavy_tails, generate.man
 TABLES["wide"] = generate.wide
 MIDDLE_ROWS = 100_000  # Also the most rows of `wide`, which then has as many cells as the others' largest.
 MAIN_WAY = "polars"
-START_UP_TURNS = 15
-READING_STEPS = ("load", "plain search", "default search", "check", "acquire")  # each reads the whole file
+# Each of these reads the whole file.
+READING_STEPS = ("load", "plain search", "default search", "check", "acquire", "audit", "measure")
 
 Outcomes = dict[tuple[str, int, str], Outcome]  # by table, rows and way
 
 
 def chosen_steps(args: argparse.Namespace, name: str, rows: int, way: str) -> list[str]:
     first = name == args.tables[0]
-    if args.everything or way == MAIN_WAY or (name != "wide" and rows <= MIDDLE_ROWS):
+    if way == MAIN_WAY:
+        return ALL_STEPS
+    if args.everything or (name != "wide" and rows <= MIDDLE_ROWS):
         return STEPS
     return LOADING if way != COMMAND_LINE and (first or rows == MIDDLE_ROWS) else []
 
@@ -61,7 +67,7 @@ def best_of(outcomes: list[Outcome]) -> Outcome:
 
 def time_features(args: argparse.Namespace) -> Outcomes:
     title = "Generated tables. A command opens and closes the database, and its searches include the load."
-    table, outcomes = Table(title, "table", "rows", "way in", *STEPS, "peak memory"), {}
+    table, outcomes = Table(title, "table", "rows", "input format", *STEPS, "peak memory"), {}
     shapes = [
         (name, rows) for name in args.tables for rows in args.rows if name != "wide" or rows <= MIDDLE_ROWS
     ]
@@ -107,7 +113,8 @@ def own_cost(outcomes: Outcomes, name: str, way: str, step: str) -> float:
 def print_ways(outcomes: Outcomes) -> None:
     steps = [step for step in STEPS if step != READ]
     title = (
-        f"The costliest way in over the fastest, on {MIDDLE_ROWS:,} rows, apart from start-up and reading."
+        f"The slowest input format's time over the fastest's, on {MIDDLE_ROWS:,} rows, without start-up and "
+        "reading."
     )
     table = Table(title, "table", *steps)
 
@@ -119,6 +126,19 @@ def print_ways(outcomes: Outcomes) -> None:
     for name in TABLES:
         if (name, MIDDLE_ROWS, MAIN_WAY) in outcomes:
             table.row(name, *(spread(name, step) for step in steps))
+
+
+def print_measures(outcomes: Outcomes) -> None:
+    default, *others = *MEASURES, "audit", BASELINE_AUDIT
+    title = (
+        f"Each measure's time over that of the {default} error, from {MAIN_WAY}, with binning and no storing."
+    )
+    table = Table(title, "table", "rows", default, *others)
+    for (name, rows, way), outcome in outcomes.items():
+        if way == MAIN_WAY:
+            usual, *seconds = (whole_time(outcomes, name, rows, way, step) for step in (default, *others))
+            ratios = (None if math.isnan(each / usual) else ratio(each, usual) for each in seconds)
+            table.row(name, rows, cell(outcome, default), *ratios)
 
 
 def growth_per_tenfold(small: object, large: object, row_factor: float) -> str | None:
@@ -143,7 +163,7 @@ def run_python(*arguments: object) -> None:
     subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
 
 
-def time_start_up() -> None:
+def time_start_up(repeats: int) -> None:
     table = Table("Start-up.", "command", "time", "over the imports")
     imports = "import duckdb, polars, pyarrow, numpy"
     compileall.compile_dir(sqlslice.__path__[0], quiet=1)  # as an installer does
@@ -157,7 +177,7 @@ def time_start_up() -> None:
             ),
         }
         # In turns, so that a slow spell of the machine hits all alike.
-        turns = [[timed(command)[0] for command in commands.values()] for _ in range(START_UP_TURNS)]
+        turns = [[timed(command)[0] for command in commands.values()] for _ in range(repeats)]
     seconds = dict(zip(commands, map(statistics.median, zip(*turns, strict=True)), strict=True))
     for name, taken in seconds.items():
         table.row(name, duration(taken), ratio(taken, seconds[f"`{imports}`"]))
@@ -166,18 +186,21 @@ def time_start_up() -> None:
 def main() -> None:
     parser = Parser(__doc__)
     parser.choice("--tables", TABLES, "the tables; give no name for start-up alone")
-    parser.choice("--ways", WAYS, "the ways in")
+    parser.choice("--ways", WAYS, "the input formats")
     parser.sizes("--rows", [1_000, MIDDLE_ROWS, 1_000_000, 10_000_000], "the sizes")
-    parser.add_argument("--everything", action="store_true", help="run every step through every way")
+    parser.add_argument("--everything", action="store_true", help="run every step from every format")
     parser.option("--wide-depth", 2, "the depth of searches on `wide`; 0 leaves it to sqlslice", type=int)
     parser.option("--repeats", 3, "the best of so many runs counts, on small narrow tables", type=int)
+    parser.option("--start-ups", 15, "how often to time start-up; 0 leaves it out", type=int)
     parser.limits(seconds=900)
     args = parser.parse_args()
     print_machine()
-    time_start_up()
+    if args.start_ups:
+        time_start_up(args.start_ups)
     if args.tables:
         outcomes = time_features(args)
         print_ways(outcomes)
+        print_measures(outcomes)
         print_growth(outcomes)
 
 

@@ -1,8 +1,12 @@
-"""Every feature, timed through one way in. Each function here runs in a child process."""
+"""Every feature, timed from one input format. Each function here runs in a child process."""
 
+import datetime
+import http.server
 import io
-from collections.abc import Callable, Collection, Iterator
-from contextlib import redirect_stderr, redirect_stdout
+import threading
+import urllib.request
+from collections.abc import Callable, Collection, Generator, Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,23 +21,36 @@ from benchmarks.harness.timing import timed
 from benchmarks.harness.workload import PLAIN, SMALL_DELTA, scratch_file
 from sqlslice import cli
 
-Steps = Iterator[tuple[str, Callable[[], object]]]
+Steps = Generator[tuple[str, Callable[[], object]], None, None]
 
 COMMAND_LINE = "command line"
-WAYS = ["polars", "pandas", "Parquet", "CSV", "database", COMMAND_LINE]
+WAYS = ["polars", "pandas", "Parquet", "CSV", "HTTP", "database", COMMAND_LINE]
 READ = "DuckDB's own read"
 LOADING = [READ, "load"]
 STEPS = [
     *LOADING,
     *("plain search", "default search", "insert", "delete", "all errors"),
     *("diff", "check", "report", "acquire", "estimator"),
+    *("audit", "measure", "changes"),
 ]
+REGRESSION = {"label": "label", "prediction": "prediction"}
+# Searches that keep nothing, with the options that each changes. The others are timed against the first.
+MEASURES = {
+    "squared": {},
+    "weight": {"weight": "weight"},
+    "baseline": {"baseline": "baseline"},
+    "relative": {"loss": "relative"},
+    "under-prediction": {"loss": "under-prediction"},
+    "false-discovery": {"label": "label > 100", "prediction": "prediction > 100", "loss": "false-discovery"},
+}
+BASELINE_AUDIT = "audit with baseline"
+ALL_STEPS = [*STEPS, *MEASURES, BASELINE_AUDIT]
 QUOTAS = {"region = 'v2' AND age >= 68": 20, "region = 'v5'": 20}
 WARM_UP_ROWS = 300
 
 
 def write_inputs(generator: generate.Generator, rows: int, folder: Path) -> None:
-    """Write the table and the data for its updates, as Parquet files."""
+    """Write the table, the data for its updates and a scored copy, as Parquet files."""
     generate.write_parquet(generator, rows, folder / "rows.parquet")
     table = pl.scan_parquet(folder / "rows.parquet")
     generator(SMALL_DELTA, first_id=rows).write_parquet(folder / "insert.parquet")
@@ -41,18 +58,34 @@ def write_inputs(generator: generate.Generator, rows: int, folder: Path) -> None
     table.filter(deleted).select("id").sink_parquet(folder / "delete.parquet")
     retrained = table.filter(~deleted).select("id", pl.col("error") * (0.5 + pl.col("id") % 101 / 100))
     retrained.sink_parquet(folder / "errors.parquet")
+    _scored(table).sink_parquet(folder / "scored.parquet")
+
+
+def _scored(table: pl.LazyFrame) -> pl.LazyFrame:
+    """Two weeks of a regression with these errors. In the second, those of one region double."""
+
+    def drawn(values: int, seed: int) -> pl.Expr:
+        return (pl.col("id").hash(seed) % values).cast(pl.Int64)
+
+    day, prediction = drawn(14, 0), 90 + drawn(2_000, 1) / 100
+    error = pl.col("error") * (1 + ((day >= 7) & (pl.col("region") == "v5")).cast(int))
+    return table.with_columns(
+        day=datetime.date(2024, 5, 1) + pl.duration(days=day),
+        prediction=prediction,
+        label=prediction + (2 * drawn(2, 2) - 1) * error.sqrt(),
+        baseline=prediction + drawn(101, 3) / 100 - 0.5,
+        weight=1 + drawn(5, 4),
+    ).drop("error")
 
 
 def time_way(way: str, folder: Path, chosen: Collection[str], depth: int | None) -> None:
     """Emit the seconds of each chosen step, or `refused`, on the inputs in a folder."""
     with scratch_file() as small:
         write_inputs(partial(generate.mixed, numeric=2, text=2), WARM_UP_ROWS, small.parent)
-        for name, step in _steps(way, small.parent, depth):
-            if name in chosen:
-                step()
-    for name, step in _steps(way, folder, depth):
-        if name in chosen:
-            emit(**{name: _seconds_or_refusal(step)})
+        for _, step in _steps(way, small.parent, chosen, depth):
+            step()
+    for name, step in _steps(way, folder, chosen, depth):
+        emit(**{name: _seconds_or_refusal(step)})
 
 
 def run_command(*arguments: object) -> None:
@@ -69,17 +102,45 @@ def _seconds_or_refusal(step: Callable[[], object]) -> float | str:
         return "refused"
 
 
-def _steps(way: str, folder: Path, depth: int | None) -> Steps:
-    with scratch_file() as path:
+def _steps(way: str, folder: Path, chosen: Collection[str], depth: int | None) -> Steps:
+    """It ends with the last chosen one, so that nothing is prepared for the others."""
+    with scratch_file() as path, duckdb.connect(path) as connection, _served(folder) as url:
         if way == COMMAND_LINE:
-            yield from _command_steps(folder, path, depth)
+            steps = _command_steps(folder, path.with_name("command.duckdb"), depth)
         else:
-            with duckdb.connect(path) as connection:
-                yield from _python_steps(way, folder, connection, path.parent, depth)
+            arrive = partial(_arrive, way, folder, url, connection, path.parent)
+            steps = _python_steps(way, folder, arrive, connection, path.parent, depth)
+        last = [name for name in ALL_STEPS if name in chosen][-1]
+        for name, step in steps:
+            if name in chosen:
+                yield name, step
+            if name == last:
+                steps.close()
 
 
-def _arrive(way: str, file: Path, connection: duckdb.DuckDBPyConnection, scratch: Path) -> Any:
-    """Turn a Parquet file into the data of a way in."""
+@contextmanager
+def _served(folder: Path) -> Iterator[str]:
+    """The URL of a folder, on loopback."""
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def log_message(self, *_: object) -> None:
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def _arrive(
+    way: str, folder: Path, url: str, connection: duckdb.DuckDBPyConnection, scratch: Path, name: str
+) -> Any:
+    """One of the folder's Parquet files in an input format."""
+    file = folder / f"{name}.parquet"
+    if way == "HTTP":
+        return f"{url}/{file.name}"
     if way == "Parquet":
         return file
     if way == "CSV":
@@ -98,6 +159,10 @@ def _read_alone(file: Path) -> None:
         read(str(file)).create("copy")
 
 
+def _features(folder: Path) -> list[str]:
+    return [name for name in pl.read_parquet_schema(folder / "rows.parquet") if name not in ("id", "error")]
+
+
 def _discrete_features(file: Path, way: str) -> Any:
     """The estimator takes every value as a category, so its users bin numbers first: here by magnitude."""
     bins = pl.col(pl.Float64).arcsinh().round().cast(pl.Int64)
@@ -106,20 +171,24 @@ def _discrete_features(file: Path, way: str) -> Any:
 
 
 def _python_steps(
-    way: str, folder: Path, connection: duckdb.DuckDBPyConnection, scratch: Path, depth: int | None
+    way: str,
+    folder: Path,
+    arrive: Callable[[str], Any],
+    connection: duckdb.DuckDBPyConnection,
+    scratch: Path,
+    depth: int | None,
 ) -> Steps:
     from sqlslice.estimator import Slicefinder
     from sqlslice.report import write_report
     from sqlslice.tailoring import Source, acquire
 
-    rows, insert, delete, errors = (
-        _arrive(way, folder / f"{name}.parquet", connection, scratch)
-        for name in ("rows", "insert", "delete", "errors")
-    )
+    rows, insert, delete, errors = map(arrive, ("rows", "insert", "delete", "errors"))
     source = {"table": "my_rows"} if way == "database" else {"data": rows}
     limit = {"max_level": depth} if depth else {}
     if isinstance(rows, Path):
         yield READ, lambda: _read_alone(rows)
+    elif way == "HTTP":
+        yield READ, lambda: _read_alone(Path(urllib.request.urlretrieve(rows, scratch / "copy.parquet")[0]))
     elif way == "database":
         yield READ, rows.to_arrow_table
     with sqlslice.connect(connection) as db:
@@ -137,21 +206,21 @@ def _python_steps(
         features = _discrete_features(folder / "rows.parquet", way)
         estimator = Slicefinder(alpha=0.95, k=10, max_l=depth or 3, min_sup=0.01, verbose=False)
         yield "estimator", lambda: estimator.fit(features, rows["error"])
+    scored, columns = arrive("scored"), {**REGRESSION, "features": _features(folder)}
+    yield "audit", lambda: sqlslice.audit(scored, **columns, **limit)
+    yield "measure", lambda: sqlslice.measure(scored, **REGRESSION, by="region", where="age >= 68")
+    with sqlslice.connect(connection, schema="monitored") as db:
+        db.load(scored, **columns, time="day")
+        yield "changes", lambda: db.changes(**limit)
+    for name, options in MEASURES.items():
+        yield name, partial(sqlslice.find, scored, **columns | options, **limit)
+    yield BASELINE_AUDIT, lambda: sqlslice.audit(scored, **columns, **limit, baseline="baseline")
 
 
 def _command_steps(folder: Path, database: Path, depth: int | None) -> Steps:
     """The command line reads Parquet here, and loads as part of a search."""
-    rows = folder / "rows.parquet"
-    find = (
-        "find",
-        rows,
-        "--error",
-        "error",
-        "--id",
-        "id",
-        *(("--max-level", depth) if depth else ()),
-        "--db",
-    )
+    rows, limit = folder / "rows.parquet", ("--max-level", depth) if depth else ()
+    find = "find", rows, "--error", "error", "--id", "id", *limit, "--db"
     plain_database = database.with_name("plain.duckdb")
     yield "plain search", lambda: run_command(*find, plain_database, "--no-ranges", "--no-distinct")
     yield "default search", lambda: run_command(*find, database)
@@ -161,3 +230,9 @@ def _command_steps(folder: Path, database: Path, depth: int | None) -> Steps:
     yield "diff", lambda: run_command("diff", database)
     yield "check", lambda: run_command("check", database, rows)
     yield "report", lambda: run_command("report", database, "-o", database.with_name("report.html"))
+    scored = folder / "scored.parquet", *(f"--{name}={column}" for name, column in REGRESSION.items())
+    features, monitored = f"--features={','.join(_features(folder))}", database.with_name("monitored.duckdb")
+    yield "audit", lambda: run_command("audit", *scored, features, *limit)
+    yield "measure", lambda: run_command("measure", *scored, "--by", "region", "--where", "age >= 68")
+    run_command("find", *scored, features, "--time", "day", "--max-level", 1, "--db", monitored)
+    yield "changes", lambda: run_command("changes", monitored, *limit)
