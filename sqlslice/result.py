@@ -68,7 +68,7 @@ class Result:
             open_data(session, data, ReadOptions(), named=features, types=types) as extract,
         ):
             try:
-                return session.frame("execution/select", relation=extract.relation, **clauses)
+                return session.frame("execution/select_in_order", relation=extract.relation, **clauses)
             except StatementError as error:
                 raise DataError(
                     f"The slice needs the columns {features}, but the data has {list(extract.types)}: "

@@ -160,7 +160,10 @@ _connection = duckdb.connect()
 
 
 def selected(frame, where):
-    return _connection.sql(f"SELECT coalesce({where}, false) FROM frame").pl().to_series().to_numpy()
+    """DuckDB runs a long IN list as a join, which may give the frame's chunks in any order."""
+    frame = frame.with_row_index("oracle_row")
+    query = f"SELECT coalesce({where}, false) FROM frame ORDER BY oracle_row"
+    return _connection.sql(query).pl().to_series().to_numpy()
 
 
 def assert_matches(result, frame, borders=None, learn=None, **options):

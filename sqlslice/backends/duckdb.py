@@ -59,7 +59,7 @@ class DuckDBBackend:
         self._source = {"relation": relation, "condition": condition}
         self._chunk_rows = rows_per_chunk(types, context.chunk_bytes)
         self._known_count = count
-        self._columns: dict[str, pa.ChunkedArray] = {}
+        self._reads: list[dict[str, pa.ChunkedArray]] = []  # the columns that each statement gave
         self._encoder: Encoder | None = None
         self._binned: list[Binned] | Spill = []
         self._partial_reads = 2  # so many requests that read a few columns are run without binning all
@@ -104,10 +104,17 @@ class DuckDBBackend:
             first_row += len(chunk)
 
     def _whole(self, columns: list[str]) -> pa.Table:
-        if unread := [column for column in dict.fromkeys(columns) if column not in self._columns]:
-            table = select_columns(self._session, unread, None, **self._source)
-            self._columns.update(zip(unread, table.columns, strict=True))
-        return pa.Table.from_arrays([self._columns[column] for column in columns], columns)
+        """All columns come from one statement, since two may give the rows in different orders.
+
+        DuckDB runs a long IN list as a join, and a join keeps no order.
+        """
+        wanted = dict.fromkeys(columns).keys()
+        read = next((each for each in self._reads if wanted <= each.keys()), None)
+        if read is None:
+            self._reads = [{sql: each[sql] for sql in each.keys() - wanted} for each in self._reads]
+            table = select_columns(self._session, list(wanted), None, **self._source)
+            self._reads.append(read := dict(zip(wanted, table.columns, strict=True)))
+        return pa.Table.from_arrays([read[column] for column in columns], columns)
 
     def _encoded(self, encoder: Encoder) -> Iterator[Binned]:
         return (encoder.encode(chunk, self._context.threads) for chunk, _ in self._chunks(encoder.columns))
@@ -116,7 +123,7 @@ class DuckDBBackend:
         self._encoder, self._binned = None, []
         if len(self) <= self._chunk_rows:
             self._binned = list(self._encoded(encoder))
-            self._columns.clear()
+            self._reads.clear()
         else:
             spill = Spill()
             for chunk in self._encoded(encoder):

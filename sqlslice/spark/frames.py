@@ -87,7 +87,9 @@ def filtered(frame: Frame, types: Mapping[str, str], condition: str) -> Frame:
 def _filter(scan: tasks.Scan, condition: str, names: list[str], batches: tasks.Batches) -> tasks.Batches:
     session = tasks.worker_context().session
     for chunk in scan.chunks(batches):
-        meets = session.arrow("execution/select", {"chunk": chunk}, relation="chunk", columns=[condition])
+        meets = session.arrow(
+            "execution/select_in_order", {"chunk": chunk}, relation="chunk", columns=[condition]
+        )
         yield from chunk.filter(meets.column(0)).rename_columns(names).to_batches()
 
 
