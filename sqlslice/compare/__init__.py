@@ -1,4 +1,4 @@
-"""Measures listed slices elsewhere: in another run, or on other data."""
+"""Measures listed slices elsewhere: in another run, in another period or on other data."""
 
 from sqlslice.compare.check import Check, check_slices
 from sqlslice.compare.diff import diff_runs, trace_slices

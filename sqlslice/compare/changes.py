@@ -99,7 +99,7 @@ def find_changes(
         for each in own
     ]
     listed.sort(key=lambda row: (not row["significant"], -row[f"{row['cause']}_effect"]))
-    slices = pl.DataFrame({name: [row[name] for row in listed[: options.k]] for name in _COLUMNS}, _COLUMNS)
+    slices = pl.DataFrame(listed[: options.k], _COLUMNS)
     if not slices["significant"].all() and groups:
         notes.append(
             "A change is confirmed only if it exceeds the usual variation between days and groups. With "

@@ -9,7 +9,7 @@ import polars as pl
 
 from sqlslice import progress
 from sqlslice.backends.moments import read_cells
-from sqlslice.compare.figures import usual_figures
+from sqlslice.compare.figures import FIGURES, usual_figures
 from sqlslice.compare.other_data import OtherData, open_other
 from sqlslice.display.figures import error_value
 from sqlslice.display.slices import extent, plain_list
@@ -28,7 +28,6 @@ from sqlslice.storage.dataset import Dataset, fit_bins
 _TOLERANCE = 1e-12
 # A slice is not new if it shares so many of the rows of either with a stored one.
 _SAME_SHARE = 0.8
-_FIGURES = ("size", "error_mean", "lift")
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,9 +100,9 @@ def check_slices(
         new = result.slices.clear()
         if max_lift is not None and other.setup.columns and scale:
             new = _new_slices(other, dataset, conditions, limit)
-    stored = result.slices.select("rank", "description", pl.col(*_FIGURES).name.prefix("stored_"))
+    stored = result.slices.select("rank", "description", pl.col(*FIGURES).name.prefix("stored_"))
     passed = (pl.col("lift") <= limit * (1 + _TOLERANCE)).fill_null(True)
-    slices = stored.hstack(measured.select(*_FIGURES, passed.alias("passed"), "where"))
+    slices = stored.hstack(measured.select(*FIGURES, passed.alias("passed"), "where"))
     mean, before = whole["error_mean"] or 0.0, result.error_mean
     if loss.measure.signed:
         overall = 1 + (mean - max(before, 0)) / scale if scale else 1.0

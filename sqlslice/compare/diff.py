@@ -7,7 +7,8 @@ from typing import Any
 import polars as pl
 
 from sqlslice.backends.moments import DEVIATIONS
-from sqlslice.compare.past import FIGURES, Past
+from sqlslice.compare.figures import FIGURES
+from sqlslice.compare.past import Past
 from sqlslice.compare.wording import between_runs
 from sqlslice.errors import DatabaseError
 from sqlslice.execution.session import Session
@@ -18,13 +19,14 @@ from sqlslice.storage.tracking import ALL_ROWS
 
 # A mean error has moved if it changed by this share of its size, and by so many standard errors.
 _LEAST_CHANGE, _LEAST_Z = 0.02, 3
+_FIGURES = (*FIGURES, "score")
 _SIDES = ("before", "after")
 _COLUMNS = {
     "change": pl.String,
     "description": pl.String,
     **{
         f"{name}_{side}": pl.Int64 if name in ("rank", "size") else pl.Float64
-        for name in ("rank", *FIGURES)
+        for name in ("rank", *_FIGURES)
         for side in _SIDES
     },
     "run_before": pl.Int64,
@@ -52,8 +54,8 @@ def diff_runs(session: Session, dataset: Dataset, before: int | None, after: int
     first = past.run(second - 1 if before is None else before)["run_id"]
     tracked = [past.tracked(run_id, run_id) for run_id in (first, second)]
     replaced = len({own.filter(finding_id=ALL_ROWS)["first_run"][0] for own in tracked}) > 1
-    between = past.runs[min(first, second) : max(first, second)]
-    inserted, deleted, rescored = between.select("inserted", "deleted", "rescored").sum().row(0)
+    start, end = sorted((first, second))
+    inserted, deleted, rescored = past.changed(start, end)
 
     old, new = _paired(*tracked)
     slices = {**new, **{key: row for key, row in old.items() if key not in new}}
@@ -74,7 +76,9 @@ def diff_runs(session: Session, dataset: Dataset, before: int | None, after: int
     changed = math.inf if replaced else inserted + deleted + 2 * rescored
     nested = not (replaced or rescored or (inserted and deleted))
     moves = _moves(past, pairs, changed, nested, paired=bool(key_of(dataset.options)))
-    note = between_runs(past.run(first), past.run(second), between["operation"].to_list(), replaced)
+    note = between_runs(
+        past.run(first), past.run(second), past.runs["operation"][start:end].to_list(), replaced
+    )
 
     def line(key: object, row: Row) -> Row:
         was, now = old.get(key, {}), new.get(key, {})
@@ -85,7 +89,7 @@ def diff_runs(session: Session, dataset: Dataset, before: int | None, after: int
             "change": move if row["name"] or (was and now) else "new" if now else "gone",
             **{
                 f"{name}_{side}": of.get(name)
-                for name in FIGURES
+                for name in _FIGURES
                 for side, of in zip(_SIDES, own, strict=True)
             },
             **{f"{name}_before": was.get(name) for name in ("rank", "description", "where")},
@@ -96,8 +100,7 @@ def diff_runs(session: Session, dataset: Dataset, before: int | None, after: int
             "note": note,
         }
 
-    lines = [line(key, row) for key, row in slices.items()]
-    return pl.DataFrame({name: [row[name] for row in lines] for name in _COLUMNS}, _COLUMNS)
+    return pl.DataFrame([line(key, row) for key, row in slices.items()], _COLUMNS)
 
 
 def trace_slices(session: Session, dataset: Dataset, result: Result, run_ids: Iterable[int]) -> pl.DataFrame:
@@ -105,7 +108,7 @@ def trace_slices(session: Session, dataset: Dataset, result: Result, run_ids: It
     past, slices = Past(session, dataset), result.slices.select("where", "description")
     figures = [
         past.figures(past.tracked(run_id, run_id), slices["where"].to_list()).select(
-            "where", "rank", *FIGURES, "run_id"
+            "where", "rank", *_FIGURES, "run_id"
         )
         for run_id in run_ids
     ]

@@ -18,6 +18,7 @@ from sqlslice.measures.losses import Loss
 from sqlslice.measures.significance import LEVEL, wilson
 
 ALL_ROWS = "All rows"
+FIGURES = ("size", "error_mean", "lift")  # those that every comparison of slices shows
 _Z = NormalDist().inv_cdf(1 - LEVEL / 2)
 # Past so many different scores in all groups together, the AUC takes them to five digits.
 _EXACT_SCORES = 2_000_000

@@ -14,9 +14,9 @@ from sqlslice.measures.score import score
 from sqlslice.storage.conditions import fitting
 from sqlslice.storage.dataset import Dataset
 from sqlslice.storage.ids import key_of
+from sqlslice.storage.refresh import ChangeCounts
 from sqlslice.storage.tracking import ALL_ROWS
 
-FIGURES = ("size", "error_mean", "lift", "score")
 _SLICES_PER_SCAN = 100
 
 
@@ -37,6 +37,10 @@ class Past:
         if run_id is not None and run_id not in range(1, last + 1):
             raise DatabaseError(f"There is no run {run_id!r}; the runs go from 1 to {last}.")
         return self.runs.row(int(run_id or last) - 1, named=True)
+
+    def changed(self, first: int, last: int | None = None) -> ChangeCounts:
+        """The rows that changed after one run, up to another; by default the last."""
+        return ChangeCounts(*self.runs[first:last].select(ChangeCounts._fields).sum().row(0))
 
     def tracked(self, first: int, last: int) -> pl.DataFrame:
         """The rows of `tracked_slices` for a range of runs, with their figures. Listed slices come first."""
@@ -65,8 +69,7 @@ class Past:
         dataset = self._dataset
         if dataset.location is not None or self.run(run_id)["load_id"] != dataset.load_id:
             return []
-        rescored = self.runs["rescored"][run_id:].sum()
-        lost = dataset.options.roles if rescored else []
+        lost = dataset.options.roles if self.changed(run_id).rescored else []
         types = {name: kind for name, kind in dataset.types.items() if name not in lost or name in self._key}
         return fitting(self._session, conditions, types)
 
@@ -91,7 +94,7 @@ class Past:
         relation = self._session.render(
             "compare/rows_at_run",
             run_id=run_id,
-            unchanged=not self.runs[run_id:].select("inserted", "deleted", "rescored").to_numpy().any(),
+            unchanged=not any(self.changed(run_id)),
             columns=[name for name in dataset.types if name in self._key or identifier(name) in text],
             key=self._key,
             conditions=_tried(conditions),

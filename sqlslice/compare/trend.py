@@ -4,6 +4,7 @@ import polars as pl
 
 from sqlslice.backends.backend import Backend
 from sqlslice.backends.moments import MEAN, MOMENTS, read_cells
+from sqlslice.compare.figures import FIGURES
 from sqlslice.compare.past import Past, lift
 from sqlslice.errors import OptionError, option, option_name
 from sqlslice.execution.session import Session
@@ -13,7 +14,6 @@ from sqlslice.storage.dataset import Dataset
 from sqlslice.storage.tracking import ALL_ROWS, day_of
 
 _SLICE = ("finding_id", "name", "rank", "description", "first_run", "first_day")
-_FIGURES = ("size", "error_mean", "lift")
 
 
 def trend(
@@ -33,14 +33,14 @@ def trend(
     slices = past.tracked(run_id, run_id).filter(shown)
     if by == "run":
         key = pl.struct("finding_id", "name").alias("key")
-        earlier = past.tracked(1, run_id).select(key, "run_id", *_FIGURES)
+        earlier = past.tracked(1, run_id).select(key, "run_id", *FIGURES)
         figures = earlier.unique(["key", "run_id"], keep="first", maintain_order=True)
         joined = slices.select(key, *_SLICE, "where").join(figures, on="key", maintain_order="left_right")
-        return joined.select(*_SLICE, "run_id", *_FIGURES, "where")
+        return joined.select(*_SLICE, "run_id", *FIGURES, "where")
     conditions = fitting(session, slices["where"].unique().to_list(), dataset.types)
     days = by_day(dataset, rows, conditions)
     joined = slices.select(*_SLICE, "where").join(days, on="where", maintain_order="left_right")
-    return joined.select(*_SLICE, "day", *_FIGURES, "where")
+    return joined.select(*_SLICE, "day", *FIGURES, "where")
 
 
 def by_day(dataset: Dataset, rows: Backend, conditions: list[str]) -> pl.DataFrame:
