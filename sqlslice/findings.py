@@ -101,7 +101,7 @@ def _on_learned_predicates(dataset: Dataset, rows: Backend, options: SearchOptio
     if not dataset.ready_to_learn:
         dataset.refit(rows)
     bin_frequent_values(dataset, rows, options)
-    learned = _learn(dataset, rows, options)
+    learned = _learn(dataset, rows, options, Effort())
     return _confirm(dataset, rows, learned, mode, *_search_learned(dataset, rows, learned, mode))
 
 
@@ -110,10 +110,9 @@ def _is_dated(learned: Learned, rows: int) -> bool:
     return growth > _RELEARNED_GROWTH * learned.rows or turnover > _RELEARNED_TURNOVER * learned.rows
 
 
-def _learn(dataset: Dataset, rows: Backend, options: SearchOptions, effort: Effort | None = None) -> Learned:
-    guide = dataset.loss.guide
-    cache = dataset.empty_cache(rows, guide) if guide else dataset.cache
-    predicates, learned = learn(cache, dataset.runner(rows), options, dataset.options.group, effort)
+def _learn(dataset: Dataset, rows: Backend, options: SearchOptions, effort: Effort) -> Learned:
+    scorer = Scorer(options, dataset.table_of(rows, dataset.loss.guide or dataset.measure))
+    predicates, learned = learn(dataset.features, scorer, dataset.runner(rows), dataset.options.group, effort)
     dataset.use_predicates(predicates, learned)
     return learned
 
@@ -166,13 +165,8 @@ def _confirm(
     while True:
         details = add_details(ranked.listed, cache, dataset.runner(rows))
         if ranked.scorer.can_score:
-            _read_histograms(
-                dataset,
-                rows,
-                ranked,
-                coarse_axes(cache.features),
-                learned.groups,
-            )
+            axes = coarse_axes(cache.features) if mode.stores else []
+            _read_histograms(dataset, rows, ranked, axes, learned.groups)
         evidence = _weigh(dataset, ranked, details, count_learned(ranked.listed, cache, ranked.scorer))
         weak = (details.sums.size < ranked.scorer.support) & (evidence.p_values > LEVEL)
         if not weak.any():

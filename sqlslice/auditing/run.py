@@ -32,9 +32,9 @@ from sqlslice.tasks.setup import Source, set_up
 
 # For each sort of question, the search options unless others are given, and the effort. A fault matters even
 # if it holds only half a percent of all error.
-_FOR_FAULTS = {"alpha": 0.995, "min_gain": 0.035, "k": 5}, Effort(grid_level=2, rounds=3)
-_FOR_HIGH_LOSS = {"k": 3}, Effort(grid_level=2, rounds=2)
-_FOR_OTHERS = {"k": 3}, Effort(grid_level=1, rounds=1)
+_FOR_FAULTS = {"alpha": 0.995, "min_gain": 0.035, "k": 5}, Effort(seed_level=2, rounds=3, keeps_seeds=False)
+_FOR_HIGH_LOSS = {"k": 3}, Effort(seed_level=2, rounds=2, keeps_seeds=False)
+_FOR_OTHERS = {"k": 3}, Effort(seed_level=1, rounds=1, keeps_seeds=False)
 # Hard rows that are more than this share of the table only say where the easy ones are.
 _MOST_HARD_ROWS = 2 / 3
 # The whole table counts as so many hypotheses, so that all questions together keep to the level.

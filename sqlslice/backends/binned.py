@@ -26,15 +26,17 @@ class Binned:
     codes: Array  # features × rows
     values: dict[str, Array]  # of the summed expressions, by their SQL
     spill_number: int | None = None  # names a chunk that is read from disk anew for each request
-    _units: list[tuple[Summands, Units]] = field(default_factory=list, init=False)
+    _summed: list[tuple[Summands, Units]] = field(default_factory=list, init=False)
 
-    def units(self, summands: Summands) -> Units:
-        """The rows' errors and masses in fixed point. Learning takes turns between two kinds of summands."""
-        for known, units in self._units:
+    def summed(self, summands: Summands) -> Units:
+        """What each row adds to each exact sum but the size. Learning takes turns between two summands."""
+        for known, columns in self._summed:
             if known == summands:
-                return units
-        self._units[:] = [*self._units[-1:], (summands, summands.units(self.values))]
-        return self._units[-1][1]
+                return columns
+        units = summands.units(self.values)
+        columns = {name: summands.summand(name, units) for name in summands.exact_names[1:]}
+        self._summed[:] = [*self._summed[-1:], (summands, columns)]
+        return columns
 
     def __len__(self) -> int:
         return self.codes.shape[1]

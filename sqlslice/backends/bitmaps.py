@@ -49,7 +49,7 @@ class CountBits(Plan[SliceSums]):
     def _pack(self, chunk: Binned, wanted: Array, threads: int) -> _Packed:
         summands = self.request.summands
         chunk = self.request.conditions.rows_in(chunk, self.request.within)
-        units, unread_error = chunk.units(summands)["error"], 0
+        units, unread_error = summands.units(chunk.values)["error"], 0
         if self.request.tails_only:
             high = np.flatnonzero(units > summands.cut)
             chunk, units, unread_error = chunk.take(high), units[high], int(units.sum() - units[high].sum())

@@ -6,17 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from sqlslice.arrays import Array, arrow_lists, arrow_table, batches
+from sqlslice.arrays import Array, arrow_lists, arrow_table
 from sqlslice.backends.backend import Plan
 from sqlslice.backends.binned import Binned, Cover
 from sqlslice.backends.context import ARRAY_GROUPS, ExecutionContext
-from sqlslice.backends.grouping import (
-    ROWS_PER_STATEMENT,
-    cell_batches,
-    cell_type,
-    cells_per_statement,
-    group_cells,
-)
+from sqlslice.backends.grouping import group_cuboids
 from sqlslice.backends.requests import CubesRequest
 from sqlslice.backends.rollup import Axes, ParentCuboid, parent_cuboids
 from sqlslice.measures.summands import SummedColumns
@@ -80,7 +74,7 @@ class GroupCells(Plan[Sums]):
         """The rows' cells along each axis, and what is summed."""
         predicates, summands = self._conditions.predicates, self._summands
         cells = [predicates.cells_of(feature, rows.codes[feature], width) for feature, width in self._axes]
-        return cells, SummedColumns(summands, rows.units(summands), summands.exact_names)
+        return cells, SummedColumns(summands, rows.summed(summands), summands.exact_names)
 
     def _parents_of(self, cover: Cover, most_cells: int) -> list[ParentCuboid]:
         if (cover, most_cells) not in self._parents:
@@ -95,23 +89,12 @@ class GroupCells(Plan[Sums]):
         return self._parents[cover, most_cells]
 
     def _group(self, rows: Binned, cover: Cover, cells: Sums, context: ExecutionContext) -> None:
-        """One statement reads the rows once for each of several parent cuboids."""
         parents, (codes, summed) = self._parents_of(cover, _parent_cells(len(rows))), self._binned(rows)
-        most_cells, places = cells_per_statement(len(rows)), self._places[cover]
-        totals = np.zeros((1 + len(summed.columns), len(cells)), np.int64)
-        weights = np.maximum(
-            [parent.cells / most_cells for parent in parents], len(rows) / ROWS_PER_STATEMENT
-        )
-        for batch in (parents[part] for part in batches(weights, 1)):
-            starts = np.cumsum([0, *(parent.cells for parent in batch)]).tolist()
-            kind = cell_type(starts[-1], len(rows) * len(batch))
-            numbers = (
-                parent.cell_numbers(codes, start, kind) for parent, start in zip(batch, starts, strict=False)
-            )
-            grouped = group_cells(cell_batches(numbers, summed.columns), starts[-1], context)
-            for parent, own in zip(batch, np.split(grouped, starts[1:-1], axis=1), strict=True):
-                for axes, rolled_up in zip(parent.children, parent.roll_up(own), strict=True):
-                    totals[:, self._starts[places[axes]] : self._starts[places[axes] + 1]] = rolled_up
+        totals, places = np.zeros((1 + len(summed.columns), len(cells)), np.int64), self._places[cover]
+        grouped = group_cuboids([(each.axes, each.shape) for each in parents], codes, summed.columns, context)
+        for parent, own in zip(parents, grouped, strict=True):
+            for axes, rolled_up in zip(parent.children, parent.roll_up(own), strict=True):
+                totals[:, self._starts[places[axes]] : self._starts[places[axes] + 1]] = rolled_up
         cells.array += summed.sums(totals).array
 
     def _join(self, chunk: Binned, cells: Sums, context: ExecutionContext) -> None:

@@ -1,43 +1,62 @@
-"""The statement behind cubes and histograms: sum rows by the number of their cell."""
+"""The statement behind cubes: sum rows by the number of their cell."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 
-from sqlslice.arrays import Array, to_arrow
+from sqlslice import progress
+from sqlslice.arrays import Array, batches, to_arrow
 from sqlslice.backends.context import ARRAY_GROUPS, ExecutionContext
 
-ROWS_PER_STATEMENT = 1 << 23
+_ROWS_PER_STATEMENT = 1 << 23
 _ROWS_PER_BATCH = 1 << 16
-# Fewer rows leave most of an array of groups empty, and a hash table is quicker.
-_ARRAY_ROWS, _HASHED_CELLS = 20_000, 1 << 18
-# Setting up the array takes milliseconds, which it earns back from about this many rows in one statement.
-_ARRAY_WORK = 800_000
+# DuckDB sums a two-byte key in an array. That takes milliseconds to set up, and then half the time of a hash
+# table, so it pays from about this many rows in one statement.
+_ARRAY_ROWS = 400_000
+
+# A cube's axes, as places in a list of codes, and how many cells it has along each.
+Cuboid = tuple[Sequence[int], Sequence[int]]
 
 
-def cells_per_statement(rows: int) -> int:
-    return ARRAY_GROUPS if rows >= _ARRAY_ROWS else _HASHED_CELLS
+def group_cuboids(
+    cuboids: Sequence[Cuboid],
+    codes: Sequence[Array] | Mapping[int, Array],
+    summed: Mapping[str, Array],
+    context: ExecutionContext,
+) -> Iterator[Array]:
+    """For each cuboid, a column for each cell: its rows, and then the total of each summed column.
 
-
-def cell_type(cells: int, rows: int) -> type[np.unsignedinteger]:
-    """The key's type chooses DuckDB's plan: an array for two bytes, and else a hash table."""
-    return np.uint16 if cells <= ARRAY_GROUPS and rows + 8 * cells >= _ARRAY_WORK else np.uint32
-
-
-def cell_batches(cells: Iterable[Array], summed: Mapping[str, Array]) -> list[pa.RecordBatch]:
-    """The same rows once for each array of cell numbers. The summed columns are shared, not copied."""
+    One statement reads the rows once for each of several cuboids. The summed columns are shared, not copied.
+    """
     columns, names = [to_arrow(column) for column in summed.values()], ["cell", *summed]
-    return [pa.record_batch([to_arrow(cell), *columns], names) for cell in cells]
+    rows, cells = len(columns[0]), np.array([math.prod(shape) for _, shape in cuboids])
+    for batch in batches(np.maximum(cells / ARRAY_GROUPS, rows / _ROWS_PER_STATEMENT), 1):
+        if batch.start:
+            progress.report("Summing cubes", batch.start / len(cuboids))
+        starts = [0, *cells[batch].cumsum().tolist()]
+        in_array = starts[-1] <= ARRAY_GROUPS and rows * len(cells[batch]) >= _ARRAY_ROWS
+        numbers = (
+            _cell_numbers(cuboid, codes, start, np.uint16 if in_array else np.uint32)
+            for cuboid, start in zip(cuboids[batch], starts, strict=False)
+        )
+        binned = pa.Table.from_batches(pa.record_batch([to_arrow(own), *columns], names) for own in numbers)
+        tables = {"binned": pa.Table.from_batches(binned.to_batches(_ROWS_PER_BATCH))}
+        result = context.session.numbers("backends/group_cells", tables, summands=names[1:])
+        yield from np.split(scattered(result, starts[-1]), starts[1:-1], axis=1)
 
 
-def group_cells(batches: Sequence[pa.RecordBatch], cells: int, context: ExecutionContext) -> Array:
-    """For each cell a column: its rows, and then the total of each summed column."""
-    binned = pa.Table.from_batches(pa.Table.from_batches(batches).to_batches(_ROWS_PER_BATCH))
-    result = context.session.numbers(
-        "backends/group_cells", {"binned": binned}, summands=binned.schema.names[1:]
-    )
-    return scattered(result, cells)
+def _cell_numbers(
+    cuboid: Cuboid, codes: Sequence[Array] | Mapping[int, Array], start: int, kind: type
+) -> Array:
+    axes, shape = cuboid
+    cell: Array = codes[axes[0]].astype(kind)
+    for axis, width in zip(axes[1:], shape[1:], strict=True):
+        cell *= width
+        cell += codes[axis]
+    cell += start
+    return cell
 
 
 def scattered(result: Sequence[Array], count: int) -> Array:

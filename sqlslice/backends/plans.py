@@ -5,11 +5,19 @@ from typing import Any
 from sqlslice.backends.backend import Plan
 from sqlslice.backends.binned import Binned
 from sqlslice.backends.bitmaps import CountBits
+from sqlslice.backends.bundles import GroupBundles
 from sqlslice.backends.context import ExecutionContext
 from sqlslice.backends.cubes import GroupCells
 from sqlslice.backends.histograms import GroupBins
 from sqlslice.backends.patterns import SLICES_PER_PATTERN, GroupPatterns
-from sqlslice.backends.requests import CubesRequest, HistogramsRequest, Request, SlicesRequest, TotalsRequest
+from sqlslice.backends.requests import (
+    BundlesRequest,
+    CubesRequest,
+    HistogramsRequest,
+    Request,
+    SlicesRequest,
+    TotalsRequest,
+)
 from sqlslice.backends.totals import SumAll
 
 
@@ -19,6 +27,8 @@ def plan_for(request: Request) -> Plan[Any]:
             return SumAll(request)
         case CubesRequest():
             return GroupCells(request)
+        case BundlesRequest():
+            return GroupBundles(request)
         case HistogramsRequest():
             return GroupBins(request)
         case SlicesRequest():

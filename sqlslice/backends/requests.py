@@ -69,6 +69,16 @@ class CubesRequest:
     grids: Sequence[Grid]
 
 
+@dataclass(frozen=True)
+class BundlesRequest:
+    """The exact sums in every cell of cubes whose axes are bundles. Gives `Sums`, for one after another."""
+
+    summands: Summands
+    bundles: Sequence[dict[int, Array]]  # by feature, what each of its codes adds to the number of the cell
+    width: int  # the cells along every axis
+    cubes: Sequence[tuple[int, ...]]
+
+
 class Region(NamedTuple):
     """The rows of a slice, apart from those in any of some others."""
 
@@ -98,4 +108,4 @@ class RegionSums(NamedTuple):
     bins: Sums  # size, error and mass in each bin, for one region and axis after another
 
 
-Request = TotalsRequest | SlicesRequest | CubesRequest | HistogramsRequest
+Request = TotalsRequest | SlicesRequest | CubesRequest | BundlesRequest | HistogramsRequest

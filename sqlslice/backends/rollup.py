@@ -18,19 +18,6 @@ class ParentCuboid(NamedTuple):
     shape: tuple[int, ...]
     children: list[Axes]
 
-    @property
-    def cells(self) -> int:
-        return math.prod(self.shape)
-
-    def cell_numbers(self, codes: Sequence[Array], start: int, kind: type[np.unsignedinteger]) -> Array:
-        """Each row's cell, counted from `start`, given its code along every axis."""
-        cell: Array = codes[self.axes[0]].astype(kind)
-        for axis, width in zip(self.axes[1:], self.shape[1:], strict=True):
-            cell *= width
-            cell += codes[axis]
-        cell += start
-        return cell
-
     def roll_up(self, totals: Array) -> Iterator[Array]:
         """Each child's totals, from the parent's. Totals have a column per cell."""
         known = {self.axes: totals}

@@ -15,6 +15,8 @@ NONE = -1
 # A run that ends here also holds the codes that later rows will add.
 OPEN = 2**16 - 1
 _FEATURE_STEP = 2**17
+# Up to so many runs are compared one by one, which is quicker than looking each code up.
+_COMPARED_RUNS = 6
 
 Run = tuple[int, int]  # the lowest and highest code
 
@@ -42,6 +44,16 @@ class Predicate(NamedTuple):
     def intersection(self, other: "Predicate") -> "Predicate":
         overlaps = ((max(a, c), min(b, d)) for a, b in self.runs for c, d in other.runs)
         return Predicate(self.feature, tuple((low, high) for low, high in overlaps if low <= high))
+
+    def holds(self, codes: Array) -> Array:
+        """A mask of some rows, given their codes."""
+        top = np.iinfo(codes.dtype).max
+        if len(self.runs) > _COMPARED_RUNS:
+            return self.mask(min(top, self.runs[-1][1]) + 2).take(codes, mode="clip")
+        mask = np.zeros(len(codes), bool)
+        for low, high in (run for run in self.runs if run[0] <= top):
+            mask |= codes - low <= min(high, top) - low  # unsigned, so lower codes wrap around
+        return mask
 
     def mask(self, codes: int) -> Array:
         """For each of the first codes, whether the predicate holds it."""
@@ -134,7 +146,7 @@ class Predicates:
     def _contain(self, numbers: Array, codes: Array) -> Array:
         """Whether each predicate holds the codes in its row of `codes`, which is overwritten."""
         gapped = np.flatnonzero(self._has_gaps[numbers])
-        looked_up = [self.listed[numbers[place]].mask(OPEN + 1).take(codes[place]) for place in gapped]
+        looked_up = [self.listed[numbers[place]].holds(codes[place]) for place in gapped]
         low, high = (ends[numbers, None].astype(codes.dtype) for ends in (self.low, self.high))
         codes -= low  # unsigned, so codes below the run wrap around to large numbers
         masks = codes <= high - low

@@ -6,19 +6,12 @@ import numpy as np
 
 from sqlslice import progress
 from sqlslice.arrays import Array
-from sqlslice.backends.requests import Axis
-from sqlslice.features.predicates import Predicate
-from sqlslice.learning import groups
-from sqlslice.learning.growth import Growth, without
-from sqlslice.learning.histograms import by_region, for_groups, regions_for
-from sqlslice.learning.likelihood import gain
+from sqlslice.learning.growth import Growth
 from sqlslice.learning.space import Rule
 from sqlslice.learning.statistics import RegionStatistics, Rows
 from sqlslice.measures.score import Scorer
-from sqlslice.search.cache import SliceCache
 
 _SINGLE_SEEDS = 2
-MOST_ROUNDS = 4
 # A predicate is broad from this share of the rows, and strong if its excess is this share of all error.
 _BROAD_SHARE, _STRONG_SHARE = 0.1, 0.04
 # A grown rule is kept if this share of its excess error lies outside all better ones. Down to the
@@ -30,37 +23,8 @@ _SCORE_NOISE = 0.02
 
 
 class Covering:
-    def __init__(self, cache: SliceCache, statistics: RegionStatistics, scorer: Scorer) -> None:
-        self._features, self._statistics, self._scorer = cache.features, statistics, scorer
-        self._growth = Growth(statistics, scorer, scorer.depth(len(statistics.spaces)))
-
-    def suspected_groups(self, group: str | bool | None) -> list[Axis]:
-        statistics = self._statistics
-        progress.report("Learning predicates", 0)
-        axes = groups.group_axes(self._features, statistics.spaces, group)
-        wanted = [
-            (Rows(), statistics.coarse),
-            (Rows(), [axis for axis in axes if axis not in statistics.coarse]),
-        ]
-        sums = statistics.read(wanted)
-        statistics.find_splits(wanted[:1], sums)
-        (totals, own), (_, hashed) = by_region(wanted, sums)
-        return (
-            axes
-            if group
-            else groups.suspects(
-                axes, (totals, {**own, **hashed}), self._features, statistics.spaces, self._scorer
-            )
-        )
-
-    def promising_features(self) -> list[int]:
-        self._statistics.fetch([(Rows(), self._statistics.coarse)])
-        return [
-            axis.feature
-            for axis in sorted(
-                self._statistics.coarse, key=lambda axis: -self._statistics.split(Rows(), axis).net
-            )
-        ]
+    def __init__(self, statistics: RegionStatistics, growth: Growth, scorer: Scorer) -> None:
+        self._statistics, self._growth, self._scorer = statistics, growth, scorer
 
     def cover(self, grid_seeds: list[Rule], most: int, rounds: int) -> tuple[list[Rule], list[Rule]]:
         """The rules, and perhaps one for a broad effect that is left, which must not bend their borders."""
@@ -143,33 +107,15 @@ class Covering:
         ]
         return found[:_SINGLE_SEEDS]
 
-    def group_correlations(self, rules: list[Rule], suspects: list[Axis], given: bool) -> dict[int, float]:
-        """Rho for each feature that groups the rows outside the confirmed rules."""
-        if not (rules and suspects):
-            return {}
-        statistics, growth = self._statistics, self._growth
-        wanted = [(Rows(*rows), axes) for rows, axes in regions_for(rules, [], suspects)]
-        parts, sizes = for_groups(by_region(wanted, statistics.read(wanted)), len(rules), suspects)
-        gains, lengths = np.array([growth.gain_and_length(Rows(rule)) for rule in rules]).T
-        return groups.step_down(
-            parts, sizes, lambda effects: gains / effects > lengths, self._features, self._scorer, given
-        )[1]
-
-    def allow_for_groups(self, rules: list[Rule], axes: list[Axis], rhos: dict[int, float]) -> list[Rule]:
-        """Drop each predicate that chance explains once the rows of a group count as fewer."""
-        growth = self._growth
-        pending, settled = rules if axes else [], [] if axes else rules
-        while pending:
-            weak = list(zip(pending, self._weakest_predicates(pending, axes, rhos), strict=True))
-            settled += [rule for rule, predicate in weak if predicate is None]
-            shorter = [rest for rule, each in weak if each and (rest := without(rule, each.feature))]
-            pending = list(
-                dict.fromkeys(filter(None, growth.grow([Rows(rule) for rule in shorter], extend=False)))
-            )
-        return list(dict.fromkeys(settled))
+    def novel(self, seeds: list[Rule]) -> list[Rule]:
+        """The seeds that the better ones do not explain."""
+        return self._unexplained(seeds, [tuple(seeds[:place]) for place in range(len(seeds))])
 
     def not_explained(self, seeds: list[Rule], rules: list[Rule]) -> list[Rule]:
-        shares = self._excess_shares([Rows(seed) for seed in seeds], [tuple(rules)] * len(seeds))
+        return self._unexplained(seeds, [tuple(rules)] * len(seeds))
+
+    def _unexplained(self, seeds: list[Rule], by: list[tuple[Rule, ...]]) -> list[Rule]:
+        shares = self._excess_shares([Rows(seed) for seed in seeds], by)
         return [
             seed
             for seed, share in zip(seeds, shares, strict=True)
@@ -192,35 +138,3 @@ class Covering:
                 for rows, less in zip(regions, smaller, strict=True)
             ]
         )
-
-    def _weakest_predicates(
-        self, rules: list[Rule], axes: list[Axis], rhos: dict[int, float]
-    ) -> list[Predicate | None]:
-        """For each rule, the predicate with the least gain after the design effect, unless that suffices."""
-        statistics = self._statistics
-        regions = dict.fromkeys(
-            Rows(without(rule, own)) for rule in rules for own in (-1, *(each.feature for each in rule))
-        )
-        wanted = [(rows, axes) for rows in regions]
-        bins = {
-            rows: own
-            for rows, (_, own) in zip(regions, by_region(wanted, statistics.read(wanted)), strict=True)
-        }
-
-        def net(rule: Rule, predicate: Predicate) -> float:
-            rows, parent = Rows(rule), Rows(without(rule, predicate.feature))
-            effect = max(
-                groups.design_effect(rhos[own], bins[rows][own].size, bins[parent][own].size)
-                for own in bins[rows]
-            )
-            dispersion = statistics.scaling.dispersion(statistics.totals(parent))[0]
-            gained = gain(statistics.part(rows), statistics.part(parent), dispersion * effect)
-            # Where groups hardly matter, growth has judged the predicate already, and on fewer rows.
-            return (
-                float(gained) - statistics.spaces[predicate.feature].length(predicate)
-                if effect > 1.3
-                else np.inf
-            )
-
-        nets = [min((net(rule, predicate), predicate) for predicate in rule) for rule in rules]
-        return [predicate if least <= self._growth.threshold else None for least, predicate in nets]

@@ -1,95 +1,162 @@
-"""Seeds for growth, from an exhaustive search on a coarse grid. It sees what no single column shows."""
+"""Tries every slice of a level on coarse bins.
+
+A few features make one bundle, which is one axis of a cube. So a cube on three bundles of four features
+holds the slices of 64 sets of columns, and all cubes of a level have one shape and are tested as one array.
+"""
 
 import math
-from collections.abc import Collection, Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
 
+from sqlslice.arrays import Array, batches
 from sqlslice.backends.backend import Run
-from sqlslice.errors import option
-from sqlslice.features.fixed_bins import IS_MISSING, IS_PRESENT, adjacent_runs
-from sqlslice.features.predicates import Predicate, Predicates
-from sqlslice.learning.space import Rule, Space
-from sqlslice.options import SearchOptions
-from sqlslice.search.cache import SliceCache
-from sqlslice.search.levels import LevelStats, Mode
-from sqlslice.search.run import search
+from sqlslice.backends.requests import BundlesRequest
+from sqlslice.features.predicates import NONE
+from sqlslice.learning.coarse_bins import RUNS, CoarseBins
+from sqlslice.measures.score import MIN_SCORE, Scorer
+from sqlslice.measures.sums import Sums
+from sqlslice.search.cubes import contract
+from sqlslice.search.slices import Slices
 
-_GRID_BINS = 4
-# Unless a depth is given, a level is searched in full while it has at most so many sets of columns: those of
-# 50 columns and 4 calendar parts at level 3. Deeper levels are searched on the most promising columns.
-_MOST_COLUMN_SETS = 25_000
-_PROMISING_COLUMNS = 16
-
-
-class Seeds(NamedTuple):
-    rules: list[Rule]
-    exact_level: int
-    stats: list[LevelStats]
-    notes: list[str]
+# A cube has about an eighth as many cells as the table has rows, within these powers of two.
+_LEAST_BITS, _MOST_BITS = 12, 16
+_CELLS_PER_REQUEST = 4_000_000
+# So many cells and their slices fit the processor's cache.
+_CELLS_PER_STACK = 1 << 17
 
 
-def grid_seeds(
-    cache: SliceCache, run: Run, options: SearchOptions, spaces: dict[int, Space], promising: list[int]
-) -> Seeds:
-    """`promising` are the features whose own errors differ most, in that order."""
-    depth = min(options.depth or len(spaces), len(spaces))
-    level = depth
-    if options.max_level == "auto":
-        too_wide = (
-            level for level in range(2, depth + 1) if math.comb(len(spaces), level) > _MOST_COLUMN_SETS
+class _Conjunctions(NamedTuple):
+    """Those on the features of one bundle, by level, from the empty one."""
+
+    members: Array  # a row of 0 and 1 over the bundle's cells for each
+    levels: Array
+    predicates: Array  # counted from the bundle's first, then NONE
+    parents: Array  # the place of each parent; where there are fewer, of the last again
+
+
+class Grid:
+    """A predicate's number is its feature's place in `bins` times the number of RUNS, plus its run's."""
+
+    def __init__(self, bins: Sequence[CoarseBins], level: int, scorer: Scorer) -> None:
+        self.bins, self._level, self._scorer = sorted(bins, key=lambda own: -own.bits), level, scorer
+        cube_bits = min(max(scorer.rows.bit_length() - 4, _LEAST_BITS), _MOST_BITS)
+        self._bits = min(cube_bits // max(level, 2), sum(own.bits for own in bins))
+        self._bundles: list[list[CoarseBins]] = [[]]
+        for own in self.bins:
+            if sum(each.bits for each in self._bundles[-1]) + own.bits > self._bits:
+                self._bundles.append([])
+            self._bundles[-1].append(own)
+        self._first_predicates = np.cumsum([0, *map(len, self._bundles[:-1])]) * len(RUNS)
+
+    def slices(self, run: Run, least_level: int) -> Iterator[Slices]:
+        """Those from that level on that score and are clearly worse than their parents. Sums are floats."""
+        width, cells = 1 << self._bits, list(map(_cells_of_codes, self._bundles))
+        counts = range(1, min(self._level, len(cells)) + 1)
+        cubes = [axes for count in counts for axes in combinations(range(len(cells)), count)]
+        conjunctions = {count: self._stacked(self._level - count + 1) for count in counts}
+        for batch in batches(width ** np.array(list(map(len, cubes))), _CELLS_PER_REQUEST):
+            sums, start = run(BundlesRequest(self._scorer.summands, cells, width, cubes[batch])), 0
+            for count in counts:
+                alike = np.array([axes for axes in cubes[batch] if len(axes) == count])
+                for stack in batches(np.full(len(alike), width**count), _CELLS_PER_STACK):
+                    end = start + len(alike[stack]) * width**count
+                    yield self._test(sums[start:end], alike[stack], conjunctions[count], least_level)
+                    start = end
+
+    def _stacked(self, level: int) -> _Conjunctions:
+        """Each bundle's conjunctions up to a level, padded with ones that select no rows."""
+        each = [
+            _conjunctions(tuple(own.bits for own in bundle), self._bits, level) for bundle in self._bundles
+        ]
+        most = max(len(own.levels) for own in each)
+        stacked = _Conjunctions(
+            *(np.zeros((len(each), most, *part.shape[1:]), part.dtype) for part in each[0])
         )
-        level = next(too_wide, depth + 1) - 1
-    seeds = _search(
-        cache, run, options if level == depth else replace(options, max_level=level), spaces, spaces
-    )
-    if level == depth:
-        return seeds
-    listed = [predicate.feature for rule in seeds.rules for predicate in rule]
-    deeper = _search(
-        cache, run, options, spaces, list(dict.fromkeys(listed + promising))[:_PROMISING_COLUMNS]
-    )
-    note = (
-        f"With {len(spaces):,} features, every slice was considered up to level {level}, and deeper ones "
-        f"were reached by extending the best. {option('max_level', depth)} searches them all."
-    )
-    return Seeds(deeper.rules + seeds.rules, seeds.exact_level, seeds.stats + deeper.stats, [note])
+        for place, own in enumerate(each):
+            for whole, part in zip(stacked, own, strict=True):
+                whole[place, : len(part)] = part
+        numbers = stacked.predicates + self._first_predicates[:, None, None]
+        return stacked._replace(predicates=np.where(stacked.predicates == NONE, NONE, numbers))
+
+    def _test(self, cells: Sums, cubes: Array, conjunctions: _Conjunctions, least_level: int) -> Slices:
+        """Of the slices that have a predicate on each axis of these cubes."""
+        scorer, (members, levels, predicates, parents) = self._scorer, conjunctions
+        shape = len(cells.names), len(cubes), *[members.shape[2]] * cubes.shape[1]
+        dense = contract(cells.array.astype(np.float32).reshape(shape), [members[axis] for axis in cubes.T])
+        sums, (slope, intercept) = Sums(cells.names, dense), scorer.line(MIN_SCORE)
+        chosen = (sums.error >= slope * sums.mass + intercept) & (sums.size >= scorer.support)
+        for axis in range(1, chosen.ndim):
+            chosen.swapaxes(0, axis)[0] = False
+            without = Sums(cells.names, dense.take([0], axis + 1))
+            chosen &= sums.error >= sums.mass * scorer.least_child_mean(
+                without.error / np.maximum(without.mass, 1)
+            )
+        places, flat = np.flatnonzero(chosen), Sums(cells.names, dense.reshape(len(dense), -1))
+        cube, *steps = np.unravel_index(places, chosen.shape)
+        own = cubes[cube], np.stack(steps, axis=1)
+        level = levels[own].sum(axis=1)
+        wanted = (level >= least_level) & (level <= self._level)
+        places, own = places[wanted], (own[0][wanted], own[1][wanted])
+        strides = members.shape[1] ** np.arange(cubes.shape[1])[::-1]
+        of_parents = places[:, None, None] + (parents[own] - own[1][..., None]) * strides[:, None]
+
+        def sums_at(places: Array, chosen: Array | slice) -> Sums:
+            return flat[places[chosen]].with_bounds(float)
+
+        found = sums_at(places, slice(None))
+        lookups = [partial(sums_at, column) for axis in of_parents.transpose(1, 2, 0) for column in axis]
+        passing = scorer.improve_on_parents(found, lookups)
+        numbers = predicates[own[0][passing], own[1][passing]].reshape(len(passing), len(lookups))
+        return Slices(-np.sort(-numbers, axis=1)[:, : self._level], found[passing])
+
+    def count(self, level: int) -> int:
+        """Of the slices with so many predicates."""
+        halved = sum(own.bits == 1 for own in self.bins)
+        return sum(
+            math.comb(halved, own)
+            * 2**own
+            * math.comb(len(self.bins) - halved, level - own)
+            * len(RUNS) ** (level - own)
+            for own in range(level + 1)
+        )
 
 
-def _search(
-    cache: SliceCache, run: Run, options: SearchOptions, spaces: dict[int, Space], features: Collection[int]
-) -> Seeds:
-    support = options.support(cache.table.rows)
-    predicates = Predicates(
-        [Predicate(own, (run,)) for own in sorted(features) for run in _runs(spaces[own], support)]
-    )
-    sizes = predicates.sizes([feature.counts for feature in cache.features])
-    ranked = search(cache.emptied(predicates), run, options, Mode(), (sizes > 0) & (sizes < cache.table.rows))
-    rules = [tuple(map(predicates.__getitem__, part)) for part in ranked.listed]
-    return Seeds(rules, ranked.exact_level, ranked.stats, ranked.notes)
+def _shifts(bits: Sequence[int]) -> list[int]:
+    """Where each feature's bin stands in the number of a bundle's cell."""
+    return [sum(bits[:place]) for place in range(len(bits))]
 
 
-def _runs(space: Space, support: int) -> Iterator[tuple[int, int]]:
-    feature = space.feature
-    if not space.has_ranges:
-        codes = np.flatnonzero(space.members & (feature.counts >= support)).tolist()
-        yield from ((code, code) for code in sorted(codes, key=feature.value_of))
-    else:
-        yield from adjacent_runs(feature.fixed_edges if feature.use == "fixed" else _quantile_edges(space))
-    if space.has_missing:
-        yield from (IS_PRESENT, IS_MISSING)
+def _cells_of_codes(bundle: Sequence[CoarseBins]) -> dict[int, Array]:
+    shifts = _shifts([own.bits for own in bundle])
+    return {own.space.number: own.bin_of_code() << shift for own, shift in zip(bundle, shifts, strict=True)}
 
 
-def _quantile_edges(space: Space) -> list[int]:
-    """The first codes of about equally full bins, and the next code. A frequent value is its own bin."""
-    counts = space.feature.counts
-    codes = np.flatnonzero(counts[1:]) + 1
-    cuts = np.arange(1, len(codes))
-    if len(codes) > _GRID_BINS:
-        shares = counts[codes].cumsum() / counts[codes].sum()
-        nearest = np.abs(shares[:-1, None] - np.arange(1, _GRID_BINS) / _GRID_BINS).argmin(axis=0) + 1
-        frequent = np.flatnonzero(np.diff(shares, prepend=0) >= 1.5 / _GRID_BINS)
-        cuts = np.intersect1d(cuts, np.concatenate([nearest, frequent, frequent + 1]))
-    return [1, *space.roundest_codes(codes[cuts - 1], codes[cuts])[0].tolist(), space.feature.other]
+@cache
+def _conjunctions(bits: tuple[int, ...], bundle_bits: int, level: int) -> _Conjunctions:
+    cells, holds = np.arange(1 << bundle_bits), list[dict[int, Array]]()
+    for place, (own, shift) in enumerate(zip(bits, _shifts(bits), strict=True)):
+        bins, runs = cells >> shift & (1 << own) - 1, RUNS[: 2 if own == 1 else None]
+        holds.append(
+            {place * len(RUNS) + run: (bins >= low) & (bins <= high) for run, (low, high) in enumerate(runs)}
+        )
+    listed = [
+        numbers
+        for count in range(level + 1)
+        for chosen in combinations(holds, count)
+        for numbers in product(*chosen)
+    ]
+    place_of = {numbers: place for place, numbers in enumerate(listed)}
+    members = np.ones((len(listed), len(cells)), np.float32)
+    predicates, parents = np.full((len(listed), level), NONE), np.zeros((len(listed), level), int)
+    for place, numbers in enumerate(listed):
+        for step, number in enumerate(numbers):
+            members[place] *= holds[number // len(RUNS)][number]
+            predicates[place, step], parents[place, step:] = (
+                number,
+                place_of[numbers[:step] + numbers[step + 1 :]],
+            )
+    return _Conjunctions(members, np.array(list(map(len, listed))), predicates, parents)

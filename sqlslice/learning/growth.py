@@ -36,13 +36,9 @@ def having(rule: Rule, predicate: Predicate) -> Rule:
 class Growth:
     """Grows rules in the rows that lie outside the rules so far."""
 
-    def __init__(self, statistics: RegionStatistics, scorer: Scorer, depth: int) -> None:
-        self._statistics, self._spaces, self._scorer, self._depth = (
-            statistics,
-            statistics.spaces,
-            scorer,
-            depth,
-        )
+    def __init__(self, statistics: RegionStatistics, scorer: Scorer) -> None:
+        self._statistics, self._spaces, self._scorer = statistics, statistics.spaces, scorer
+        self._depth = scorer.depth(len(self._spaces))
         self.threshold = math.log(max(len(self._spaces), 1)) + _LEAST_GAIN
 
     def best_splits(self, rows: Rows, features: Iterable[int]) -> list[Split]:
@@ -122,7 +118,7 @@ class Growth:
                 split, own = max(
                     gains, key=lambda each: each[0].net - fits[each[1]].net, default=(None, features[0])
                 )
-                if split and split.net > fits[own].net + 1e-6:
+                if split and split.net > fits[own].net + 1e-3:
                     rule = having(without(rule, own), split.predicate)
                     continue
             least = max(least, _KEPT_SCORE * self.score(part))

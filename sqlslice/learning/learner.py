@@ -1,21 +1,24 @@
 """Learns the predicates of a search from the errors."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from sqlslice import progress
 from sqlslice.backends.backend import Run
 from sqlslice.backends.binned import Slice
 from sqlslice.backends.requests import Axis
-from sqlslice.features.derived import grouped_column, names_an_identifier
+from sqlslice.features.feature import Feature
 from sqlslice.features.fixed_bins import fixed_predicates, usable
 from sqlslice.features.predicates import Predicate, Predicates
-from sqlslice.learning.covering import MOST_ROUNDS, Covering
-from sqlslice.learning.grid import Seeds, grid_seeds
+from sqlslice.learning.covering import Covering
+from sqlslice.learning.grouped_rules import GroupedRules
+from sqlslice.learning.growth import Growth
+from sqlslice.learning.seeds import Seeds, find_seeds
 from sqlslice.learning.space import Rule, Space, spaces_of
-from sqlslice.learning.statistics import RegionStatistics
+from sqlslice.learning.statistics import RegionStatistics, Rows
 from sqlslice.measures.score import Scorer
 from sqlslice.options import SearchOptions
-from sqlslice.search.cache import SliceCache
 from sqlslice.search.levels import LevelStats
 
 # Learning looks for at least so many slices, so that a shorter list is the start of a longer one.
@@ -39,41 +42,11 @@ class Learned:
 
 
 class Effort(NamedTuple):
-    """Limits for learning that only needs the main slices, and not the predicates for a search."""
+    """Less than the default will do where only the main slices are needed, and no search follows."""
 
-    grid_level: int  # the most predicates of a seed; it may grow to the options' depth
-    rounds: int  # of sequential covering
-
-
-def learn(
-    cache: SliceCache,
-    run: Run,
-    options: SearchOptions,
-    group: str | bool | None,
-    effort: Effort | None = None,
-) -> tuple[Predicates, Learned]:
-    scorer, spaces = Scorer(options, cache.table), spaces_of(cache.features)
-    found = _learn_rules(cache, run, scorer, spaces, group, effort)
-    # The worst of many groups that all differ are the tail of their scatter, and would hide what they share.
-    if groups_used := found.groups_used:
-        outliers = [
-            rule
-            for rule in found.rules
-            if (own := [each for each in rule if each.feature in groups_used])
-            and sum(high - low + 1 for each in own for low, high in each.runs) <= _MOST_OUTLYING_GROUPS
-        ]
-        rest = {own: space for own, space in spaces.items() if own not in groups_used}
-        again = _learn_rules(cache, run, scorer, rest, group, effort, found.suspects)
-        found = again._replace(rules=again.rules + outliers)
-    rules, others, severe, seeds, suspects, _ = found
-    predicates = _in_order({each for rule in (*rules, *others, *severe) for each in rule}, cache)
-    number = {predicate: place for place, predicate in enumerate(predicates.listed)}
-    slices = [tuple(map(number.__getitem__, rule)) for rule in rules]
-    small = list(dict.fromkeys(slices + [(number[predicate],) for (predicate,) in severe]))
-    small *= options.min_support is None
-    return predicates, Learned(
-        options, slices, small, suspects, seeds.exact_level, seeds.notes, scorer.rows, stats=seeds.stats
-    )
+    seed_level: int | None = None  # the most predicates of a seed; it may grow to the options' depth
+    rounds: int = 4  # of sequential covering
+    keeps_seeds: bool = True  # the predicates of seeds that no rule explains
 
 
 class _Rules(NamedTuple):
@@ -81,51 +54,66 @@ class _Rules(NamedTuple):
     others: list[Rule]  # only their predicates are kept
     severe: list[Rule]
     seeds: Seeds
-    suspects: list[Axis]
-    groups_used: set[int]  # the identifiers that group the rows and that some rule has listed values of
+
+
+def learn(
+    features: Sequence[Feature], scorer: Scorer, run: Run, group: str | bool | None, effort: Effort
+) -> tuple[Predicates, Learned]:
+    progress.report("Learning predicates", 0)
+    options, spaces = scorer.options, spaces_of(features)
+    found, suspects = _Rules([], [], [], Seeds([], scorer.depth(len(features)), [], [])), []
+    if scorer.can_score and spaces:
+        statistics = RegionStatistics(run, scorer, spaces)
+        grouped = GroupedRules(features, statistics, scorer, group)
+        found, suspects = _learn_rules(statistics, grouped, run, scorer, effort), grouped.suspects
+        # The worst of many groups that all differ are the tail of their scatter, and hide what they share.
+        if identifiers := grouped.listed_identifiers:
+            outliers = [
+                rule for rule in found.rules if 0 < _values(rule, identifiers) <= _MOST_OUTLYING_GROUPS
+            ]
+            statistics.leave_out(identifiers)
+            found = _learn_rules(statistics, grouped, run, scorer, effort)
+            found = found._replace(rules=found.rules + outliers)
+    rules, others, severe, seeds = found
+    predicates = _in_order({each for rule in (*rules, *others, *severe) for each in rule}, features)
+    number = {predicate: place for place, predicate in enumerate(predicates.listed)}
+    slices, rare = ([tuple(map(number.__getitem__, rule)) for rule in own] for own in (rules, severe))
+    small = list(dict.fromkeys(slices + rare)) if options.min_support is None else []
+    return predicates, Learned(
+        options, slices, small, suspects, seeds.exact_level, seeds.notes, scorer.rows, stats=seeds.stats
+    )
 
 
 def _learn_rules(
-    cache: SliceCache,
-    run: Run,
-    scorer: Scorer,
-    spaces: dict[int, Space],
-    group: str | bool | None,
-    effort: Effort | None,
-    suspects: list[Axis] | None = None,
+    statistics: RegionStatistics, grouped: GroupedRules, run: Run, scorer: Scorer, effort: Effort
 ) -> _Rules:
-    options = scorer.options
-    if not (scorer.can_score and spaces):
-        return _Rules([], [], [], Seeds([], scorer.depth(len(cache.features)), [], []), suspects or [], set())
-    covering = Covering(cache, RegionStatistics(run, scorer, spaces, options.least_rows(scorer.rows)), scorer)
-    suspects = suspects or covering.suspected_groups(group)
-    wider = replace(options, k=max(options.k, _LEAST_SLICES))
-    if effort:
-        wider = replace(options, max_level=min(effort.grid_level, options.depth or effort.grid_level))
-    seeds = grid_seeds(cache, run, wider, spaces, covering.promising_features())
-    rounds = effort.rounds if effort else MOST_ROUNDS
-    rules, broad = covering.cover(seeds.rules[:_LEAST_SLICES], wider.k, rounds)
-    unexplained = [] if effort else covering.not_explained(seeds.rules[:_LEAST_SLICES], rules)
+    if not statistics.spaces:
+        return _Rules([], [], [], Seeds([], scorer.depth(1), [], []))
+    growth, most = Growth(statistics, scorer), max(scorer.options.k, _LEAST_SLICES)
+    covering = Covering(statistics, growth, scorer)
+    statistics.fetch([(Rows(), statistics.coarse)])
+    seeds = find_seeds(statistics, run, scorer, effort.seed_level, most)
+    novel = covering.novel(seeds.rules)
+    rules, broad = covering.cover(novel[:_LEAST_SLICES], most, effort.rounds)
+    unexplained = covering.not_explained(novel, rules) if effort.keeps_seeds else []
     rules, others = covering.backfit(rules, unexplained)
-    rules = list(dict.fromkeys(rules + broad))
-    rhos = covering.group_correlations(rules, suspects, bool(group))
-    names = {grouped_column(cache.features[own]) for own in rhos}
-    groups_used = {
-        each.feature
-        for rule in rules
-        for each in rule
-        if not (space := spaces[each.feature]).has_ranges
-        and space.feature.name in names
-        and (group or names_an_identifier(space.feature.name, space.bins))
-    }
-    rules = covering.allow_for_groups(rules, [axis for axis in suspects if rhos.get(axis.feature)], rhos)
-    others += seeds.rules[_LEAST_SLICES * options.distinct :]
-    return _Rules(rules, others, covering.severe_values(), seeds, suspects, groups_used)
+    readable = [rule for rule in others if rule not in novel or _is_readable(rule, statistics.spaces)]
+    rules = grouped.allow_for_groups(list(dict.fromkeys(rules + broad)), growth)
+    return _Rules(rules, readable, covering.severe_values(), seeds)
 
 
-def _in_order(learned: set[Predicate], cache: SliceCache) -> Predicates:
+def _values(rule: Rule, features: set[int]) -> int:
+    """How many values of these features the rule holds."""
+    return sum(high - low + 1 for each in rule if each.feature in features for low, high in each.runs)
+
+
+def _is_readable(seed: Rule, spaces: dict[int, Space]) -> bool:
+    """A seed's bins may lump values together that have nothing in common."""
+    return all(spaces[each.feature].is_range_or_value(each) for each in seed)
+
+
+def _in_order(learned: set[Predicate], features: Sequence[Feature]) -> Predicates:
     """With every predicate of the features whose bins the user chose; by column and then by value."""
-    features = cache.features
     if any(feature.use == "fixed" for feature in features):
         fixed = fixed_predicates(features)
         existing = zip(fixed.listed, usable(fixed, features, ranges=True), strict=True)

@@ -4,7 +4,10 @@ Errors are clipped and scaled to lie between 0 and 1, and masses to be 1 on aver
 log-likelihood ratio, divided by the dispersion: 1 for errors that are 0 or 1, and less for those between.
 """
 
+import operator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +23,7 @@ _UNCLIPPED_SHARE = 0.995
 # A guide lies between -1 and 1. Scaled from a wider range, no rate is near 0 or 1 and the gain is Gaussian.
 _GUIDE_RANGE = 4
 _TINY = 1e-12
+_ZERO = np.zeros(1)
 
 
 def clipped_summands(scorer: Scorer) -> Summands:
@@ -31,35 +35,57 @@ def clipped_summands(scorer: Scorer) -> Summands:
     return replace(scorer.summands, clip=(0, min(highest, scorer.max_mean)))
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Part:
-    """The rows, scaled mass and scaled error of some bins or regions, in arrays of one shape."""
+    """The rows, scaled mass and scaled error of some bins or regions, in arrays of one shape.
+
+    Where every row has the mass 1, `mass` is the same object as `size`, and is not computed twice.
+    """
 
     size: Any
     mass: Any
     error: Any
 
+    @classmethod
+    def join(cls, parts: Sequence["Part"]) -> "Part":
+        size, mass, error = zip(*((part.size, part.mass, part.error) for part in parts), strict=True)
+        joined = np.concatenate(size)
+        return cls(joined, joined if mass[0] is size[0] else np.concatenate(mass), np.concatenate(error))
+
     def __add__(self, other: "Part") -> "Part":
-        return Part(self.size + other.size, self.mass + other.mass, self.error + other.error)
+        return self._with(operator.add, other)
 
     def __sub__(self, other: "Part") -> "Part":
-        return Part(self.size - other.size, self.mass - other.mass, self.error - other.error)
+        return self._with(operator.sub, other)
 
     def __getitem__(self, chosen: Any) -> "Part":
-        return self.map(lambda values: values[chosen])
+        size = self.size[chosen]
+        return Part(size, size if self.mass is self.size else self.mass[chosen], self.error[chosen])
+
+    def where(self, mask: Array, other: "Part") -> "Part":
+        return self._with(partial(np.where, mask), other)
 
     def map(self, function: Any) -> "Part":
         size = function(self.size)
         return Part(size, size if self.mass is self.size else function(self.mass), function(self.error))
 
+    def running(self) -> "Part":
+        """The totals of the bins before each place, and then of all."""
+        return self.map(lambda values: np.concatenate((_ZERO, values)).cumsum())
+
     @property
     def rate(self) -> Array:
-        return np.clip(self.error / np.maximum(self.mass, _TINY), _TINY, 1 - _TINY)
+        return np.minimum(np.maximum(self.error / np.maximum(self.mass, _TINY), _TINY), 1 - _TINY)
 
     @property
     def log_likelihood(self) -> Array:
         rate = self.rate
-        return self.error * np.log(rate) + (self.mass - self.error) * np.log1p(-rate)
+        return self.error * np.log(rate) + (self.mass - self.error) * np.log(1 - rate)
+
+    def _with(self, function: Any, other: "Part") -> "Part":
+        size = function(self.size, other.size)
+        mass = size if self.mass is self.size else function(self.mass, other.mass)
+        return Part(size, mass, function(self.error, other.error))
 
 
 class Scaling:

@@ -53,7 +53,7 @@ class Space:
         shapes = self.has_missing + self.has_ranges * min(self.bins - 1, 2) + bool(self.values)
         self.shape_length = math.log(max(shapes, 1)) + self.has_missing * 2 * math.exp(-OR_MISSING)
 
-    @property
+    @cached_property
     def fine(self) -> Axis:
         return Axis(self.number, 0, self.feature.codes)
 
@@ -72,7 +72,7 @@ class Space:
             )
         return self._shares[axis]
 
-    @property
+    @cached_property
     def most_listed(self) -> int:
         """Of a set's values. Many scattered numbers are unreadable, and rarely one cause."""
         if not self.has_ranges or calendar_part(self.feature) in ("hour", "month"):
@@ -83,9 +83,15 @@ class Space:
     def may_add_missing(self) -> bool:
         return self.has_missing and self.feature.use != "fixed"
 
-    def range_length(self, borders: int) -> float:
-        """Of a range with so many borders: one for an open end, or two."""
-        return self.shape_length + math.log(max(2 * (self.bins - 1) if borders == 1 else self.bins**2 / 2, 1))
+    def listable(self, axis: Axis) -> Array:
+        """For each bin of the fine or the coarse axis, whether a set may list it."""
+        return self.members if self.values else np.zeros(axis.bins, bool)
+
+    @cached_property
+    def range_lengths(self) -> tuple[float, ...]:
+        """Of a range with so many borders, from 0."""
+        choices = math.inf, 2 * (self.bins - 1), self.bins**2 / 2
+        return tuple(self.shape_length + math.log(max(count, 1)) for count in choices)
 
     @cached_property
     def set_lengths(self) -> Array:
@@ -104,11 +110,17 @@ class Space:
         extra = OR_MISSING * (present != predicate)
         (low, _), (_, high) = present.runs[0], present.runs[-1]
         if self.has_ranges and len(present.runs) == 1:
-            return extra + self.range_length((low > 1) + (high < self.feature.bins))
+            return extra + self.range_lengths[(low > 1) + (high < self.feature.bins) or 2]
         listed = int((present.mask(self.feature.codes) != (high == OPEN))[self.members].sum())
         return extra + float(
             self.set_lengths[min(max(listed, 1), self.values)] if self.values else math.log(self.bins + 1)
         )
+
+    def is_range_or_value(self, predicate: Predicate) -> bool:
+        (low, high), *others = predicate.runs
+        if others or low == MISSING:
+            return predicate.runs == (IS_MISSING,)
+        return self.has_ranges or (low == high and bool(self.members[low]))
 
     def shortest(self, predicate: Predicate) -> Predicate:
         """As the set of the values that it holds, if that is shorter, or if it is a set cut by a range."""

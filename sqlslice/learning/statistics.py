@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sqlslice.arrays import batches
+from sqlslice.arrays import Array, batches
 from sqlslice.backends.backend import Run
 from sqlslice.backends.binned import Conditions
 from sqlslice.backends.requests import Axis, HistogramsRequest, Region, RegionSums
 from sqlslice.features.predicates import Predicate, Predicates
 from sqlslice.learning.likelihood import Part, Scaling, clipped_summands
+from sqlslice.learning.shapes import Regions
 from sqlslice.learning.space import Rule, Space
-from sqlslice.learning.splits import Regions, Splits
+from sqlslice.learning.splits import Splits
 from sqlslice.measures.score import Scorer
 from sqlslice.measures.sums import Sums
 
@@ -48,15 +49,22 @@ class Split:
     def concentration(self) -> float:
         return self.splits.concentrations[self.row]
 
+    def rates_and_z(self) -> tuple[Array, Array]:
+        return self.splits.rates_and_z(self.row)
+
 
 # The histograms that are wanted in a region. Without any, its totals are.
 Wanted = tuple[Rows, Sequence[Axis]]
 
 
 class RegionStatistics:
-    def __init__(self, run: Run, scorer: Scorer, spaces: dict[int, Space], least_rows: int) -> None:
+    def __init__(self, run: Run, scorer: Scorer, spaces: dict[int, Space]) -> None:
         self.spaces, self.summands = spaces, clipped_summands(scorer)
-        self.scaling, self._run, self._least_rows = Scaling(scorer, self.summands), run, least_rows
+        self.scaling, self._run, self._least_rows = (
+            Scaling(scorer, self.summands),
+            run,
+            scorer.options.least_rows(scorer.rows),
+        )
         self.coarse = [space.coarse for space in spaces.values()]
         self._totals: dict[Rows, Sums] = {}
         self._splits: dict[Rows, dict[Axis, Split]] = {}
@@ -68,6 +76,10 @@ class RegionStatistics:
         ends = Sums.join([whole, whole])
         ends.error = 0, whole.magnitude[0]
         return max(float(np.diff(self.scaling.part(ends).rate)[0]), 1e-12)
+
+    def leave_out(self, features: set[int]) -> None:
+        self.spaces = {own: space for own, space in self.spaces.items() if own not in features}
+        self.coarse = [space.coarse for space in self.spaces.values()]
 
     def totals(self, rows: Rows) -> Sums:
         return self._totals[rows]
@@ -108,21 +120,14 @@ class RegionStatistics:
     def find_splits(self, wanted: Sequence[Wanted], sums: RegionSums) -> None:
         if not (axes := [axis for _, own in wanted for axis in own]):
             return
-        owners = np.repeat(np.arange(len(wanted)), [len(own) for _, own in wanted])[:, None]
-        whole, bins = (
-            self.scaling.part(sums.totals),
-            self.scaling.part(sums.bins[: sum(axis.bins for axis in axes)]),
-        )
-        nulls = np.cumsum([0, *(axis.bins for axis in axes[:-1])])[:, None]
-        dispersion, least_rate = (
-            self.scaling.dispersion(sums.totals),
-            self.scaling.least_child_rate(whole.rate),
-        )
-        regions = Regions(
-            whole[owners], bins[nulls], dispersion[owners], least_rate[owners], self._least_rows
-        )
+        owners = np.arange(len(wanted)).repeat([len(own) for _, own in wanted])
+        scaling, starts = self.scaling, np.cumsum([0, *(axis.bins for axis in axes)])
+        totals, bins = sums.totals[owners], scaling.part(sums.bins[: starts[-1]])
+        whole = scaling.part(totals)
+        least = scaling.least_child_rate(whole.rate), self._least_rows
+        regions = Regions(whole, bins[starts[:-1]], whole.log_likelihood, scaling.dispersion(totals), *least)
         splits = Splits([self.spaces[axis.feature] for axis in axes], axes, bins, regions)
         for row, (owner, axis, net) in enumerate(
-            zip(owners[:, 0].tolist(), axes, splits.net.tolist(), strict=True)
+            zip(owners.tolist(), axes, splits.net.tolist(), strict=True)
         ):
             self._splits.setdefault(wanted[owner][0], {})[axis] = Split(net, splits, row)

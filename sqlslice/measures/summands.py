@@ -16,6 +16,8 @@ from sqlslice.measures.sums import BOUNDS, TAILS, Sums
 _TOTAL_BITS = 60.4549
 # The exponent of an expression that is 0 in every row. No other value has room in it.
 _ALL_ZERO = -2000
+# Clipped errors are rounded so that these bits are 0. They can count the rows of any chunk.
+COUNT_MASK = (1 << 24) - 1
 _SQUARES = {"square": "error", "mass_square": "mass"}
 
 # For some rows, the values of expressions by their SQL; and the same in fixed point, by name.
@@ -105,7 +107,7 @@ class Summands:
                 np.clip(end * units.get("mass", 1.0), -(2.0**62), 2.0**62).astype(np.int64)
                 for end in self.clip
             )
-            units["error"] = units["error"].clip(low, high)
+            units["error"] = (units["error"].clip(low, high) + COUNT_MASK // 2) & ~COUNT_MASK
         return units
 
     def summand(self, name: str, units: Units) -> Array:
@@ -184,7 +186,11 @@ class SummedColumns:
         summed = [name for name in names if name not in ("size", "slack")]
         self._rows = [names.index(name) for name in summed]
         self._ends: Array | None = None
-        if len(units) == 1 and (is_high := two_valued(error)) is not None:
+        if (
+            not summands.measure.mass
+            and units.keys() <= set(summands.exact_names)
+            and (is_high := two_valued(error)) is not None
+        ):
             ends = {"error": np.array([error.min(), error.max()])}
             self._ends = np.stack([summands.summand(name, ends) for name in summed])
             self.columns = {"high": is_high}

@@ -22,6 +22,7 @@ from sqlslice.learning.learner import Learned
 from sqlslice.measures.losses import Loss
 from sqlslice.measures.measure import Measure
 from sqlslice.measures.summands import Magnitude, Summands
+from sqlslice.measures.table import TableStatistics
 from sqlslice.options import DataOptions, SearchOptions
 from sqlslice.profiling.fit import add_categories, fit_features
 from sqlslice.readers import ReadOptions
@@ -112,9 +113,7 @@ class Dataset:
         summands = self._summands(rows, self.measure)
         uncounted = [feature for feature in self.features if not (counted and len(feature.counts))]
         table = self._recount(rows, summands, uncounted).table
-        self.cache = SliceCache(
-            self.features, fixed_predicates(self.features), table, max_errors={WHOLE_TABLE: table.max_error}
-        )
+        self.cache = self._empty_cache(table)
         self.learned = self.histograms = self.empty_notes = None
         self.doubtful, self.consistent = False, True
         for feature in self.features:
@@ -124,16 +123,13 @@ class Dataset:
     def asking(self, loss: Loss, rows: Backend) -> "Dataset":
         """The same rows and bins under one of `other_losses`. The two share the binned rows."""
         other = replace(self, loss=loss, learned=None, histograms=None, notes=[])
-        other.encoder, other.cache = self.encoder, self.empty_cache(rows, loss.measure)
+        other.encoder, other.cache = self.encoder, self._empty_cache(self.table_of(rows, loss.measure))
         return other
 
-    def empty_cache(self, rows: Backend, measure: Measure) -> SliceCache:
+    def table_of(self, rows: Backend, measure: Measure) -> TableStatistics:
         """For any measure whose expressions the encoder has."""
         own = measure == self.measure
-        table = self.cache.table if own else self.totals(rows, self._summands(rows, measure), []).table
-        return SliceCache(
-            self.features, self.cache.predicates, table, max_errors={WHOLE_TABLE: table.max_error}
-        )
+        return self.cache.table if own else self.totals(rows, self._summands(rows, measure), []).table
 
     def use_predicates(self, predicates: Predicates, learned: Learned | None) -> None:
         self.cache, self.learned, self.histograms = self.cache.emptied(predicates), learned, None
@@ -176,6 +172,10 @@ class Dataset:
 
     def check_errors(self, rows: Backend, whole_table: bool) -> ErrorTotals:
         return check_errors(self.options, self.types, self.loss, rows, whole_table)
+
+    def _empty_cache(self, table: TableStatistics) -> SliceCache:
+        predicates = fixed_predicates(self.features)
+        return SliceCache(self.features, predicates, table, max_errors={WHOLE_TABLE: table.max_error})
 
     def _summands(self, rows: Backend, measure: Measure) -> Summands:
         totals = self.rough_totals or magnitudes(rows, list(dict.fromkeys(measure.expressions.values())))

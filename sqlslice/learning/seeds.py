@@ -1,0 +1,126 @@
+"""Seeds for growth, from an exhaustive search on coarse bins. It sees what no single column shows."""
+
+import math
+import time
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from sqlslice.arrays import Array
+from sqlslice.backends.backend import Run
+from sqlslice.errors import LimitError, option, option_name
+from sqlslice.features.predicates import NONE
+from sqlslice.learning.coarse_bins import RUNS, CoarseBins
+from sqlslice.learning.grid import Grid
+from sqlslice.learning.space import Rule
+from sqlslice.learning.statistics import RegionStatistics, Rows
+from sqlslice.measures.score import Scorer
+from sqlslice.options.search import DEFAULT_LEVEL
+from sqlslice.search.levels import LevelStats
+
+# For each level, how many of the most promising features it is searched on, and how many of those get four
+# bins and not two. The first level comes with the second.
+_FEATURES = {1: (512, 512), 2: (512, 48), 3: (64, 10), 4: (24, 0), 5: (16, 0)}
+_BEST_PER_LEVEL = 500
+# A slice is passed over if about this share of its rows lies in a better one.
+_MOST_OVERLAP = 0.5
+
+
+class Seeds(NamedTuple):
+    rules: list[Rule]
+    exact_level: int
+    stats: list[LevelStats]
+    notes: list[str]
+
+
+class _Found(NamedTuple):
+    score: float
+    runs: list[tuple[CoarseBins, int, int]]
+
+
+def find_seeds(
+    statistics: RegionStatistics, run: Run, scorer: Scorer, deepest: int | None, most: int
+) -> Seeds:
+    """The best slices that are apart. The whole table's coarse histograms have been read."""
+    spaces, options = statistics.spaces, scorer.options
+    splits = {own: statistics.split(Rows(), space.coarse) for own, space in spaces.items()}
+    promising, depth = sorted(spaces, key=lambda own: -splits[own].net), scorer.depth(len(spaces))
+    deepest = min(deepest or depth, depth, max(_FEATURES))
+    bins_of = cache(lambda own, bins: CoarseBins(spaces[own], splits[own], bins))
+    found, stats, exact_level = list[_Found](), [], depth
+    for level in range(min(deepest, 2), deepest + 1):
+        started, (count, quartered) = time.perf_counter(), _FEATURES[level]
+        if options.max_level != "auto" and level <= DEFAULT_LEVEL:
+            count = _all_features(len(spaces), level, scorer)
+        elif count < len(spaces) and options.max_level == "auto":
+            exact_level = min(exact_level, level - 1)
+        listed = [own.space.number for each in _apart(found, most) for own, _, _ in each.runs]
+        features = list(dict.fromkeys(listed + promising))[:count]
+        grid = Grid(
+            [bins_of(own, 4 if place < quartered else 2) for place, own in enumerate(features)], level, scorer
+        )
+        least_level = level if level > 2 else 1
+        best, levels = _best(grid, run, scorer, least_level)
+        found += best
+        for own in range(least_level, level + 1):
+            tried, seconds = grid.count(own), (time.perf_counter() - started) * (own == level)
+            stats.append(LevelStats(own, tried, evaluated=tried, valid=levels.count(own), seconds=seconds))
+    rules = [tuple(sorted(own.predicate(*run) for own, *run in each.runs)) for each in _apart(found, most)]
+    note = (
+        f"With {len(spaces):,} features, every slice was considered up to level {exact_level}, and deeper "
+        f"ones were reached by extending the best. {option('max_level', depth)} searches them all."
+    )
+    return Seeds(rules, exact_level, stats, [note] * (exact_level < depth))
+
+
+def _all_features(features: int, level: int, scorer: Scorer) -> int:
+    """A given depth is searched in full or refused."""
+    if (slices := math.comb(features, level) * 2**level) > (limit := scorer.options.max_candidates):
+        raise LimitError(
+            f"Level {level} needs {slices:,} candidates or more, over the limit of {limit:,}. Leave "
+            f"{option_name('max_level')} out or set it to {level - 1}, leave some columns out with "
+            f"{option('ignore')}, or raise {option_name('max_candidates')}."
+        )
+    return features
+
+
+def _best(grid: Grid, run: Run, scorer: Scorer, least_level: int) -> tuple[list[_Found], list[int]]:
+    """The best slices that pass the grid's tests, and the level of each that passes."""
+    scored: list[tuple[float, list[int]]] = []
+    levels: list[int] = []
+    for slices in grid.slices(run, least_level):
+        scores = scorer.best_score(slices.sums)
+        best = np.argsort(-scores, kind="stable")[:_BEST_PER_LEVEL]
+        scored += zip(scores[best].tolist(), slices.predicates[best].tolist(), strict=True)
+        scored = sorted(scored, reverse=True)[:_BEST_PER_LEVEL]
+        levels += (slices.predicates != NONE).sum(axis=1).tolist()
+    return [
+        _Found(
+            score, [(grid.bins[own // len(RUNS)], *RUNS[own % len(RUNS)]) for own in numbers if own != NONE]
+        )
+        for score, numbers in scored
+    ], levels
+
+
+def _apart(found: Sequence[_Found], most: int) -> list[_Found]:
+    """The best, each unless it would overlap a better one if the features were independent."""
+    found = sorted(found, key=lambda each: (-each.score, len(each.runs)))
+    runs = [
+        (place, own.space.number, own.shares[low], own.shares[high + 1])
+        for place, each in enumerate(found)
+        for own, low, high in each.runs
+    ]
+    owners, features, starts, ends = np.array(runs).reshape(-1, 4).T
+    kept, waiting = list[_Found](), np.ones(len(found), bool)
+    while len(kept) < most and waiting.any():
+        kept.append(found[place := int(waiting.argmax())])
+        inside: Array = np.ones(len(found))
+        for run in np.flatnonzero(owners == place):
+            share, same = np.full(len(found), ends[run] - starts[run]), features == features[run]
+            overlap = np.minimum(ends[same], ends[run]) - np.maximum(starts[same], starts[run])
+            share[owners[same].astype(int)] = np.maximum(overlap, 0) / (ends - starts)[same]
+            inside *= share
+        waiting &= inside < _MOST_OVERLAP
+    return kept
