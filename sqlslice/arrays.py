@@ -13,7 +13,7 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 # Below this many values, starting threads costs more than they save.
-_THREADED_VALUES = 2_000_000
+_THREADED_VALUES = 400_000
 
 
 def row_keys(rows: Array, base: int) -> Array:

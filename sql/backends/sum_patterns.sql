@@ -10,11 +10,11 @@ FROM (
     SELECT
         word,
         pattern,
-        count(*) AS size,
+        {{ "sum(size)::BIGINT" if merged else "count(*)" }} AS size,
 {% for summand in summands %}
         sum({{ summand }})::BIGINT AS {{ summand }},
 {% endfor %}
-        max(raw_error) AS max_error
+        max(max_error) AS max_error
     FROM members
     GROUP BY word, pattern
 ) AS p

@@ -33,9 +33,8 @@ def plan_for(request: Request) -> Plan[Any]:
             return GroupBins(request)
         case SlicesRequest():
             # Counting bits bounds a block's errors, which says nothing of rows with different masses.
-            exact = (
-                request.exact or len(request.slices) <= SLICES_PER_PATTERN or request.summands.measure.mass
-            )
+            few = len(request.slices) <= SLICES_PER_PATTERN
+            exact = request.exact or request.merged or few or request.summands.measure.mass
             return GroupPatterns(request) if exact else CountBits(request)
 
 

@@ -37,6 +37,7 @@ class SlicesRequest:
     within: Cover = EVERYWHERE
     exact: bool = False  # else close bounds will do
     reported: bool = False  # also sum the measure's reported expressions; needs `exact`
+    merged: bool = False  # first sum the rows that meet the same predicates; gives exact sums
     squares: bool = True  # whether bounds on the squares are worth their cost
     tails_only: bool = False  # bound the errors by the rows above the cut alone; the sizes are then wrong
     refinements: int = 0  # each narrows the bounds on the errors many times over
@@ -69,6 +70,13 @@ class CubesRequest:
     grids: Sequence[Grid]
 
 
+class Sample(NamedTuple):
+    """A share of the rows, chosen by a hash of some features' codes, and so the same in any order."""
+
+    features: Sequence[int] = ()
+    share: float = 1
+
+
 @dataclass(frozen=True)
 class BundlesRequest:
     """The exact sums in every cell of cubes whose axes are bundles. Gives `Sums`, for one after another."""
@@ -77,6 +85,7 @@ class BundlesRequest:
     bundles: Sequence[dict[int, Array]]  # by feature, what each of its codes adds to the number of the cell
     width: int  # the cells along every axis
     cubes: Sequence[tuple[int, ...]]
+    sample: Sample
 
 
 class Region(NamedTuple):

@@ -14,7 +14,7 @@ import numpy as np
 
 from sqlslice.arrays import Array, batches
 from sqlslice.backends.backend import Run
-from sqlslice.backends.requests import BundlesRequest
+from sqlslice.backends.requests import BundlesRequest, Sample
 from sqlslice.features.predicates import NONE
 from sqlslice.learning.coarse_bins import RUNS, CoarseBins
 from sqlslice.measures.score import MIN_SCORE, Scorer
@@ -22,8 +22,10 @@ from sqlslice.measures.sums import Sums
 from sqlslice.search.cubes import contract
 from sqlslice.search.slices import Slices
 
-# A cube has about an eighth as many cells as the table has rows, within these powers of two.
-_LEAST_BITS, _MOST_BITS = 12, 16
+# The binary logarithms of the most cells in a bundle and in a cube.
+_BUNDLE_BITS, _CUBE_BITS = 8, 16
+# What a cube costs, and each of its cells, in rows that could be summed instead.
+_CUBE_COST, _CELL_COST = 4000, 8
 _CELLS_PER_REQUEST = 4_000_000
 # So many cells and their slices fit the processor's cache.
 _CELLS_PER_STACK = 1 << 17
@@ -41,15 +43,19 @@ class _Conjunctions(NamedTuple):
 class Grid:
     """A predicate's number is its feature's place in `bins` times the number of RUNS, plus its run's."""
 
-    def __init__(self, bins: Sequence[CoarseBins], level: int, scorer: Scorer) -> None:
-        self.bins, self._level, self._scorer = sorted(bins, key=lambda own: -own.bits), level, scorer
-        cube_bits = min(max(scorer.rows.bit_length() - 4, _LEAST_BITS), _MOST_BITS)
-        self._bits = min(cube_bits // max(level, 2), sum(own.bits for own in bins))
-        self._bundles: list[list[CoarseBins]] = [[]]
-        for own in self.bins:
-            if sum(each.bits for each in self._bundles[-1]) + own.bits > self._bits:
-                self._bundles.append([])
-            self._bundles[-1].append(own)
+    def __init__(self, bins: Sequence[CoarseBins], level: int, scorer: Scorer, sample: Sample) -> None:
+        self.bins, self._level = sorted(bins, key=lambda own: -own.bits), level
+        self._scorer, self._sample = scorer, sample
+
+        def cost(bits: int) -> float:
+            bundles, rows = len(_bundled(self.bins, bits)), scorer.rows * sample.share
+            return sum(
+                math.comb(bundles, axes) * (rows + _CUBE_COST + _CELL_COST * 2 ** (bits * axes))
+                for axes in range(1, level + 1)
+            )
+
+        self._bits = min(range(2, min(_CUBE_BITS // level, _BUNDLE_BITS) + 1), key=cost)
+        self._bundles = _bundled(self.bins, self._bits)
         self._first_predicates = np.cumsum([0, *map(len, self._bundles[:-1])]) * len(RUNS)
 
     def slices(self, run: Run, least_level: int) -> Iterator[Slices]:
@@ -59,7 +65,10 @@ class Grid:
         cubes = [axes for count in counts for axes in combinations(range(len(cells)), count)]
         conjunctions = {count: self._stacked(self._level - count + 1) for count in counts}
         for batch in batches(width ** np.array(list(map(len, cubes))), _CELLS_PER_REQUEST):
-            sums, start = run(BundlesRequest(self._scorer.summands, cells, width, cubes[batch])), 0
+            sums, start = (
+                run(BundlesRequest(self._scorer.summands, cells, width, cubes[batch], self._sample)),
+                0,
+            )
             for count in counts:
                 alike = np.array([axes for axes in cubes[batch] if len(axes) == count])
                 for stack in batches(np.full(len(alike), width**count), _CELLS_PER_STACK):
@@ -88,7 +97,8 @@ class Grid:
         shape = len(cells.names), len(cubes), *[members.shape[2]] * cubes.shape[1]
         dense = contract(cells.array.astype(np.float32).reshape(shape), [members[axis] for axis in cubes.T])
         sums, (slope, intercept) = Sums(cells.names, dense), scorer.line(MIN_SCORE)
-        chosen = (sums.error >= slope * sums.mass + intercept) & (sums.size >= scorer.support)
+        share = self._sample.share
+        chosen = (sums.error >= slope * sums.mass + intercept * share) & (sums.size >= scorer.support * share)
         for axis in range(1, chosen.ndim):
             chosen.swapaxes(0, axis)[0] = False
             without = Sums(cells.names, dense.take([0], axis + 1))
@@ -111,7 +121,9 @@ class Grid:
         lookups = [partial(sums_at, column) for axis in of_parents.transpose(1, 2, 0) for column in axis]
         passing = scorer.improve_on_parents(found, lookups)
         numbers = predicates[own[0][passing], own[1][passing]].reshape(len(passing), len(lookups))
-        return Slices(-np.sort(-numbers, axis=1)[:, : self._level], found[passing])
+        return Slices(
+            -np.sort(-numbers, axis=1)[:, : self._level], Sums(found.names, found[passing].array / share)
+        )
 
     def count(self, level: int) -> int:
         """Of the slices with so many predicates."""
@@ -123,6 +135,17 @@ class Grid:
             * len(RUNS) ** (level - own)
             for own in range(level + 1)
         )
+
+
+def _bundled(bins: Sequence[CoarseBins], bits: int) -> list[list[CoarseBins]]:
+    bundles, room = list[list[CoarseBins]](), 0
+    for own in bins:
+        if own.bits > room:
+            bundles.append([])
+            room = bits
+        bundles[-1].append(own)
+        room -= own.bits
+    return bundles
 
 
 def _shifts(bits: Sequence[int]) -> list[int]:

@@ -10,20 +10,26 @@ import numpy as np
 
 from sqlslice.arrays import Array
 from sqlslice.backends.backend import Run
+from sqlslice.backends.requests import BundlesRequest, Sample
 from sqlslice.errors import LimitError, option, option_name
 from sqlslice.features.predicates import NONE
 from sqlslice.learning.coarse_bins import RUNS, CoarseBins
 from sqlslice.learning.grid import Grid
-from sqlslice.learning.space import Rule
+from sqlslice.learning.space import Rule, Space
 from sqlslice.learning.statistics import RegionStatistics, Rows
 from sqlslice.measures.score import Scorer
 from sqlslice.options.search import DEFAULT_LEVEL
+from sqlslice.profiling.categories import FEW_CATEGORIES
 from sqlslice.search.levels import LevelStats
 
 # For each level, how many of the most promising features it is searched on, and how many of those get four
 # bins and not two. The first level comes with the second.
 _FEATURES = {1: (512, 512), 2: (512, 48), 3: (64, 10), 4: (24, 0), 5: (16, 0)}
 _BEST_PER_LEVEL = 500
+# A sample has at least so many rows, and so many errors in the smallest slice that can score.
+_SAMPLED_ROWS, _ERRORS_IN_A_SLICE = 20_000, 80
+_MOST_SAMPLED, _SAMPLE_TOLERANCE = 0.75, 0.05
+_HASHED_FEATURES = 24
 # A slice is passed over if about this share of its rows lies in a better one.
 _MOST_OVERLAP = 0.5
 
@@ -49,6 +55,7 @@ def find_seeds(
     promising, depth = sorted(spaces, key=lambda own: -splits[own].net), scorer.depth(len(spaces))
     deepest = min(deepest or depth, depth, max(_FEATURES))
     bins_of = cache(lambda own, bins: CoarseBins(spaces[own], splits[own], bins))
+    sample = _sample(spaces, run, scorer)
     found, stats, exact_level = list[_Found](), [], depth
     for level in range(min(deepest, 2), deepest + 1):
         started, (count, quartered) = time.perf_counter(), _FEATURES[level]
@@ -59,7 +66,10 @@ def find_seeds(
         listed = [own.space.number for each in _apart(found, most) for own, _, _ in each.runs]
         features = list(dict.fromkeys(listed + promising))[:count]
         grid = Grid(
-            [bins_of(own, 4 if place < quartered else 2) for place, own in enumerate(features)], level, scorer
+            [bins_of(own, 4 if place < quartered else 2) for place, own in enumerate(features)],
+            level,
+            scorer,
+            sample,
         )
         least_level = level if level > 2 else 1
         best, levels = _best(grid, run, scorer, least_level)
@@ -73,6 +83,28 @@ def find_seeds(
         f"ones were reached by extending the best. {option('max_level', depth)} searches them all."
     )
     return Seeds(rules, exact_level, stats, [note] * (exact_level < depth))
+
+
+def _sample(spaces: dict[int, Space], run: Run, scorer: Scorer) -> Sample:
+    """Enough rows to show any slice that can score, which holds a fixed share of all error."""
+    sums, alpha = scorer.table.sums, scorer.options.alpha
+    # How many equal errors would vary as much as the table's do.
+    errors = int(sums.magnitude[0]) ** 2 / (scorer.summands.factor("square") * max(int(sums.square[0]), 1))
+    share = max(_SAMPLED_ROWS / scorer.rows, _ERRORS_IN_A_SLICE / max((1 - alpha) * errors, 1))
+    if share > _MOST_SAMPLED:
+        return Sample()
+    # The codes of a column of many categories depend on how the rows were read.
+    stable = [
+        own
+        for own in spaces
+        if spaces[own].feature.kind != "category"
+        or spaces[own].bins <= FEW_CATEGORIES
+        and spaces[own].is_per_value
+    ]
+    sample = Sample(sorted(stable, key=lambda own: -spaces[own].bins)[:_HASHED_FEATURES], share)
+    # Equal rows are all in or all out, and if there are many of them, the sample has the wrong size.
+    rows = run(BundlesRequest(scorer.summands, [{}], 1, [(0,)], sample)).size[0]
+    return sample if abs(rows / (share * scorer.rows) - 1) < _SAMPLE_TOLERANCE else Sample()
 
 
 def _all_features(features: int, level: int, scorer: Scorer) -> int:

@@ -67,6 +67,11 @@ def contract(cells: Array, members: Sequence[Array]) -> Array:
         if axis == last > 0:
             sums = sums.reshape(*before[:2], -1, *sums.shape[-2:]) @ matrices.swapaxes(1, 2)[:, None]
         else:
-            sums = matrices[:, None] @ sums.reshape(*before[:2], -1, matrices.shape[2], math.prod(after))
+            # One product for each line along the last axis.
+            lines = sums.reshape(
+                *before[:2], -1, matrices.shape[2], math.prod(after[:-1]), math.prod(after[-1:])
+            )
+            sums = np.empty((*lines.shape[:3], matrices.shape[1], *lines.shape[4:]), lines.dtype)
+            np.matmul(matrices[:, None, None], lines.swapaxes(3, 4), out=sums.swapaxes(3, 4))
         sums = sums.reshape(*before, matrices.shape[1], *after)
     return sums

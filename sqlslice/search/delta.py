@@ -42,7 +42,12 @@ def update_levels(evaluator: Evaluator, sign: int) -> None:
     parts = [evaluator.within(level.slices.predicates, cover, covers) for (cover, _), level in levels.items()]
     predicates, conditions = stack(parts), Conditions(cache.predicates, covers)
     requests = (
-        SlicesRequest(cache.summands, conditions, predicates[start : start + _SLICES_PER_REQUEST])
+        SlicesRequest(
+            cache.summands,
+            conditions,
+            predicates[start : start + _SLICES_PER_REQUEST],
+            merged=evaluator.merged,
+        )
         for start in range(0, len(predicates), _SLICES_PER_REQUEST)
     )
     change = Sums.join([evaluator.run(request).sums for request in requests])

@@ -9,13 +9,13 @@ import numpy as np
 from sqlslice.arrays import Array, batches, unique_rows
 from sqlslice.backends.backend import Run
 from sqlslice.backends.binned import EVERYWHERE, Conditions, Cover
-from sqlslice.backends.patterns import SLICES_PER_PATTERN
+from sqlslice.backends.patterns import SLICES_PER_PATTERN, merges_rows
 from sqlslice.backends.requests import CubesRequest, Grid, SlicesRequest, SliceSums
 from sqlslice.measures.sums import Sums
-from sqlslice.search.cache import UNKNOWN_SIZE, SliceCache
+from sqlslice.search.cache import UNKNOWN_SIZE, WHOLE_TABLE, SliceCache
 from sqlslice.search.cubes import Cube
 from sqlslice.search.planner import choose_cubes
-from sqlslice.search.slices import ColumnSets, Slices, as_tuples, levels_of, stack
+from sqlslice.search.slices import ColumnSets, Slices, as_rows, as_tuples, levels_of, stack
 
 _CELLS_PER_REQUEST = 2_000_000
 # Packing a range's bitmap costs about as much as counting this many candidates.
@@ -27,11 +27,12 @@ class Evaluator:
         self.cache, self.run = cache, run
         self._squares = squares
         self._conditions = Conditions(cache.predicates)
+        self.merged = merges_rows(cache.predicates, cache.table.rows)
 
     def sums(self, predicates: Array, **how: Any) -> Slices:
         """Sums slice by slice: exact for a few slices, and perhaps bounds for many."""
         how.setdefault("squares", self._squares)
-        request = SlicesRequest(self.cache.summands, self._conditions, predicates, **how)
+        request = SlicesRequest(self.cache.summands, self._conditions, predicates, merged=self.merged, **how)
         return Slices(predicates, self.run(request).sums)
 
     def screened(self, predicates: Array, most_error: Array) -> Slices:
@@ -54,7 +55,9 @@ class Evaluator:
         """Numbers after the last predicate's stand for the covers."""
         conditions = Conditions(self.cache.predicates, covers)
         distinct, inverse = unique_rows(stack([predicates], least_level=1) % len(conditions), len(conditions))
-        request = SlicesRequest(self.cache.summands, conditions, distinct, exact=True, reported=reported)
+        request = SlicesRequest(
+            self.cache.summands, conditions, distinct, exact=True, reported=reported, merged=self.merged
+        )
         return SliceSums(*(part[inverse] for part in self.run(request)))
 
     def cache_exact(self, predicates: Array, covered: Array, cover: Cover, reported: bool = False) -> None:
@@ -72,8 +75,11 @@ class Evaluator:
 
     def cache_sums(self, predicates: Array, cover: Cover = EVERYWHERE) -> None:
         """Cache sums, or bounds on them, for slices of any levels."""
-        few = cover and len(predicates) <= SLICES_PER_PATTERN
-        grids, singly = ([], predicates) if few else self._split(predicates, cover)
+        if cover and (self.merged or len(predicates) < SLICES_PER_PATTERN):
+            # With the cover's own sums, which the list needs if it ends here.
+            grids, singly = list[Grid](), stack([predicates, as_rows([WHOLE_TABLE])])
+        else:
+            grids, singly = self._split(predicates, cover)
         for cube in self.cubes(grids):
             self.cache.put_cube(cube)
         if len(singly):

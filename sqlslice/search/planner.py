@@ -11,6 +11,7 @@ from sqlslice.arrays import Array, batches, groups, locate, row_keys, tuples, un
 from sqlslice.backends.binned import EVERYWHERE, Cover
 from sqlslice.backends.cubes import scan_cost
 from sqlslice.backends.packing import most_classes
+from sqlslice.backends.patterns import merges_rows
 from sqlslice.backends.requests import Grid
 from sqlslice.search.cache import Lookup, SliceCache
 from sqlslice.search.cubes import Cube
@@ -90,6 +91,8 @@ def _cubes_pay(
 ) -> Array:
     """Costs are in nanoseconds, as measured on Adult, flights and Covertype."""
     rows, error_classes = cache.table.rows, int(np.count_nonzero(cache.table.histogram[0]))
+    if merges_rows(cache.predicates, rows):
+        return np.zeros(len(cells), bool)
     as_cubes = scan_cost(rows, cells) + 30_000 + 30 * cells + 6 * combinations
     as_cubes[cells > _MAX_CELLS] = np.inf
     with_bitmaps = 400 + rows / 50 + 50 * min(error_classes, most_classes(rows))

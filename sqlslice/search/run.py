@@ -1,13 +1,15 @@
 """One search over a cache's predicates. It reads rows only for the sums that the cache lacks."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 
 import numpy as np
 
 from sqlslice.arrays import Array, unique_rows
 from sqlslice.backends.backend import Run
-from sqlslice.backends.binned import Slice
+from sqlslice.backends.binned import EVERYWHERE, Slice
 from sqlslice.backends.patterns import SLICES_PER_PATTERN
 from sqlslice.errors import LimitError, option, option_name
 from sqlslice.measures.score import MIN_SCORE, Scorer
@@ -28,6 +30,7 @@ _CAPACITY_WEIGHT = 8
 # Refining pays once exact sums for all of the best slices would take this many slices times rows.
 _REFINED_WORK = 200_000_000
 _LOOSE = 1e-3
+_SMALL_LATTICE = 3000
 
 
 @dataclass
@@ -69,6 +72,8 @@ def search(
         return ranked
     evaluator = Evaluator(cache, run, squares=options.distinct)
     mode = replace(mode, approximate=mode.approximate and len(cache) > 0)  # else there is nothing to trust
+    if options.learn and not len(cache):
+        _cache_small_lattice(evaluator, usable, ranked.exact_level)
     capacity = _DISTINCT_CAPACITY if options.distinct else options.k
     while True:
         levels, top = _walk_levels(evaluator, usable, scorer, capacity, mode)
@@ -117,6 +122,22 @@ def add_details(listed: list[Slice], cache: SliceCache, run: Run) -> Details:
     covered = cache.known(whole, cover)[0] if listed else cache.summands.no_sums(1)
     max_errors = [largest[part] or 0.0 for part in listed]
     return Details(sums[: len(own)], max_errors, Sums(names, reported), sums[len(detailed) :], covered)
+
+
+def _cache_small_lattice(evaluator: Evaluator, usable: Array, depth: int) -> None:
+    """A request costs more than a few slices do, so a lattice that is small in all is read in one."""
+    numbers, feature = np.flatnonzero(usable).tolist(), evaluator.cache.predicates.feature
+    if sum(math.comb(len(numbers), level) for level in range(1, depth + 1)) > _SMALL_LATTICE:
+        return
+    levels = (
+        np.array([*combinations(numbers, level)], np.int32).reshape(-1, level)
+        for level in range(1, depth + 1)
+    )
+    slices = stack([own[(np.diff(feature[own]) > 0).all(axis=1)] for own in levels])
+    if evaluator.merged or len(slices) <= SLICES_PER_PATTERN:
+        evaluator.cache_exact(slices, slices[:0], EVERYWHERE, bool(evaluator.cache.summands.measure.reported))
+    else:
+        evaluator.cache_sums(slices)
 
 
 def _walk_levels(
