@@ -132,8 +132,8 @@ class Database:
                 dataset.forget_sums()
             if self.read_only:
                 return search_dataset(dataset, self._rows.rows(dataset), search_options, Mode(), [])
-            run = Run("find", last_run(self.session)[0] + 1)
-            tracker = Tracker(self.session, dataset, run.run_id)
+            tracker = Tracker(self.session, dataset)
+            run = Run("find", tracker.run_id)
             return self._search_and_store(run, tracker, dataset, search_options, Mode(stores=True), [])
 
     def update(
@@ -157,9 +157,9 @@ class Database:
         mode = Mode(stores=True, approximate=bool(approximate), strategies=checked_strategies(strategies))
         with self.writing():
             dataset = self._dataset_with_sums(reads_rows=True)
-            run = Run("update", last_run(self.session)[0] + 1)
+            tracker = Tracker(self.session, dataset)
+            run = Run("update", tracker.run_id)
             table, check_first = self._rows.table(dataset), self._transactions.has_writes
-            tracker = Tracker(self.session, dataset, run.run_id)
             given = {"delete": delete, "insert": insert, "upsert": upsert, "errors": errors}
             with (
                 open_change(self.session, dataset, reading, given, delete_where, table.opener) as change,

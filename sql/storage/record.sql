@@ -1,2 +1,2 @@
 -- Adds a run's rows to one of the history tables.
-INSERT INTO {{ schema }}.{{ table }} BY NAME SELECT {{ run_id }} AS run_id, * FROM new_rows
+INSERT INTO {{ schema }}.{{ table }} BY NAME SELECT {{ run_id }} AS run_id, * FROM sqlslice_rows

@@ -1,6 +1,6 @@
 -- Adds rows to one of sqlslice's tables, or replaces all of its rows.
 {% if replace %}
-CREATE OR REPLACE TABLE {{ schema }}.{{ table }} AS FROM new_rows
+CREATE OR REPLACE TABLE {{ schema }}.{{ table }} AS FROM sqlslice_rows
 {% else %}
-INSERT INTO {{ schema }}.{{ table }} BY NAME FROM new_rows
+INSERT INTO {{ schema }}.{{ table }} BY NAME FROM sqlslice_rows
 {% endif %}

@@ -48,6 +48,9 @@ class Backend(Protocol):
 
     def __len__(self) -> int: ...
 
+    def prefetch(self, columns: list[str]) -> None:
+        """A hint that all these expressions will be read."""
+
     def aggregate_columns(self, aggregate: ColumnAggregate[Partial]) -> Partial: ...
 
     def run(self, encoder: Encoder, request: Request) -> Any: ...

@@ -67,6 +67,10 @@ class DuckDBBackend:
     def __len__(self) -> int:
         return self._count
 
+    def prefetch(self, columns: list[str]) -> None:
+        if len(self) <= self._chunk_rows:
+            self._whole(columns)
+
     def aggregate_columns(self, aggregate: ColumnAggregate[Partial]) -> Partial:
         chunks = self._chunks(aggregate.columns)
         return reduce(aggregate.merge, (aggregate.partial(*chunk, self._context.threads) for chunk in chunks))

@@ -5,7 +5,7 @@ import logging
 import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,8 @@ from sqlslice.execution.templates import render
 log = logging.getLogger("sqlslice.sql")
 _serial = itertools.count()
 BEYOND_POLARS = re.compile(r"INTERVAL|UNION\(|BIGNUM|VARIANT")
+
+_NO_ROWS = pa.Table.from_arrays([pa.nulls(0)], ["nothing"])
 
 Tables = Mapping[str, pa.Table]
 
@@ -75,6 +77,19 @@ def translated(step: str, sql: str = "") -> Iterator[None]:
         raise StatementError(step, reason, sql) from error
 
 
+class _Parameter:
+    """A view that each statement can point at another Arrow table, which is quicker than registering one."""
+
+    def __init__(self, table: pa.Table) -> None:
+        self.table = table
+
+    def __arrow_c_schema__(self) -> object:
+        return self.table.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.table.__arrow_c_stream__()
+
+
 class Session:
     """One DuckDB connection. Unless it is `borrowed` from the user, it is set to UTC.
 
@@ -89,6 +104,7 @@ class Session:
         self.schema = schema
         self.lock = threading.RLock()
         self.writes = 0  # statements of the open transaction that have set out to change the database
+        self._parameters: dict[str, _Parameter] = {}
         if not borrowed:
             self._configure()
 
@@ -171,6 +187,11 @@ class Session:
             with suppress(DatabaseError):
                 self.run("execution/drop_temporary", name=name)
 
+    def roll_back(self) -> None:
+        self._parameters.clear()  # their views may go with the transaction
+        with suppress(duckdb.Error):
+            self.connection.rollback()
+
     def sibling(self) -> "Session":
         """Another connection to the same database, with its own transactions and temporary tables."""
         with translated("connect"):
@@ -193,8 +214,14 @@ class Session:
     def _statement(self, step: str, tables: Tables | None, values: Mapping[str, object]) -> Iterator[str]:
         sql = self.render(step, **values)
         log.debug("%s", sql)
-        with self.lock, ExitStack() as stack:
-            for name, table in (tables or {}).items():
-                stack.enter_context(self.registered(name, table))
-            with translated(step, sql):
+        with self.lock, translated(step, sql):
+            try:
+                for name, table in (tables or {}).items():
+                    if name not in self._parameters:
+                        self.connection.register(name, parameter := _Parameter(table))
+                        self._parameters[name] = parameter
+                    self._parameters[name].table = table
                 yield sql
+            finally:
+                for parameter in self._parameters.values():
+                    parameter.table = _NO_ROWS

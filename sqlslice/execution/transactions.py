@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-import duckdb
-
 from sqlslice.errors import DatabaseError
 from sqlslice.execution.session import Session, translated
 
@@ -50,7 +48,7 @@ class Transactions:
                 yield
                 self._session.run("execution/commit")
             except BaseException:
-                self._roll_back()
+                self._session.roll_back()
                 raise
             finally:
                 self.is_open = False
@@ -89,9 +87,5 @@ class Transactions:
         if earlier_writes:
             self._session.run("execution/abort")
         else:
-            self._roll_back()
+            self._session.roll_back()
             self._begin()
-
-    def _roll_back(self) -> None:
-        with suppress(duckdb.Error):
-            self._session.connection.rollback()

@@ -98,8 +98,7 @@ def _sample(spaces: dict[int, Space], run: Run, scorer: Scorer) -> Sample:
         own
         for own in spaces
         if spaces[own].feature.kind != "category"
-        or spaces[own].bins <= FEW_CATEGORIES
-        and spaces[own].is_per_value
+        or (spaces[own].bins <= FEW_CATEGORIES and spaces[own].is_per_value)
     ]
     sample = Sample(sorted(stable, key=lambda own: -spaces[own].bins)[:_HASHED_FEATURES], share)
     # Equal rows are all in or all out, and if there are many of them, the sample has the wrong size.

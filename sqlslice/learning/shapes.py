@@ -88,7 +88,7 @@ def first_maxima(values: Array, starts: Array, counts: Array) -> Array:
 def best_ranges(bins: Bins, regions: Regions, spaces: Sequence[Space]) -> Candidates:
     """The best range with an open end, and some bands. Places count among the histogram's own bins."""
     running, regions = bins.sums.running(), regions[bins.rows]
-    first, end = map(np.concatenate, zip(_open_ended(bins, running, regions), _bands(bins, regions, running)))
+    first, end = np.concatenate([_open_ended(bins, running, regions), _bands(bins, running, regions)], axis=1)
     owner = bins.owner[first]
     inside, first, end = running[end] - running[first], first - bins.starts[owner], end - bins.starts[owner]
     lengths = np.array([spaces[row].range_lengths for row in bins.rows.tolist()])
@@ -108,7 +108,7 @@ def _open_ended(bins: Bins, running: Part, regions: Regions) -> tuple[Array, Arr
     return np.where(is_below[best], bins.starts, best), np.where(is_below[best], best, bins.ends)
 
 
-def _bands(bins: Bins, regions: Regions, running: Part) -> tuple[Array, Array]:
+def _bands(bins: Bins, running: Part, regions: Regions) -> tuple[Array, Array]:
     """From each start, the run with the most error above a cut, which then moves to where it is neutral."""
     rate, width, copies = regions.whole.rate, len(bins.owner), len(_BAND_STARTS)
     cut = np.minimum(rate + _BAND_STARTS * np.sqrt(regions.dispersion * rate * (1 - rate)), (1 + rate) / 2)

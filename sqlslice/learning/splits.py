@@ -1,4 +1,4 @@
-"""The best predicate on a feature within a region, from its histogram. Many histograms are searched at once."""
+"""The best predicate on a feature within a region, from its histogram. Many are searched at once."""
 
 from collections.abc import Sequence
 from functools import cached_property

@@ -130,7 +130,7 @@ class Records:
 
     def add_forecast(self, number: int, forecast: pl.DataFrame) -> None:
         rows = forecast.select(pl.lit(number).alias("round"), pl.all()).to_arrow()
-        self._session.run("storage/write", {"new_rows": rows}, table="loop_forecasts", replace=False)
+        self._session.run("storage/write", {"sqlslice_rows": rows}, table="loop_forecasts", replace=False)
 
     def gains(self) -> pl.DataFrame:
         self.measure()

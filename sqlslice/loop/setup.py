@@ -85,7 +85,7 @@ def set_up(db: Database, task: Task, learner: Learner) -> LoopSetup:
             )
         setup = _start(db.session, task, learner)
         stored = pl.DataFrame({"fixed": json.dumps(fixed), "setup": json.dumps(asdict(setup)), "steps": 0})
-        db.session.run("storage/write", {"new_rows": stored.to_arrow()}, table="loop_task", replace=True)
+        db.session.run("storage/write", {"sqlslice_rows": stored.to_arrow()}, table="loop_task", replace=True)
         return setup
 
 

@@ -86,6 +86,9 @@ class SparkBackend:
                 self._attach()
         return self._count or 0
 
+    def prefetch(self, columns: list[str]) -> None:
+        """Spark keeps no values."""
+
     def aggregate_columns(self, aggregate: ColumnAggregate[Partial]) -> Partial:
         if not len(self):
             return self._no_rows.aggregate_columns(aggregate)

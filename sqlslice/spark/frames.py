@@ -88,7 +88,12 @@ def _filter(scan: tasks.Scan, condition: str, names: list[str], batches: tasks.B
     session = tasks.worker_context().session
     for chunk in scan.chunks(batches):
         meets = session.arrow(
-            "execution/select_in_order", {"chunk": chunk}, relation="chunk", columns=[condition]
+            meets=session.arrow(
+                "execution/select_in_order",
+                {"sqlslice_chunk": chunk},
+                relation="sqlslice_chunk",
+                columns=[condition],
+            )
         )
         yield from chunk.filter(meets.column(0)).rename_columns(names).to_batches()
 

@@ -5,7 +5,6 @@ from sqlslice.errors import OptionError, option, option_name, suggest
 from sqlslice.execution.session import Session
 from sqlslice.storage.conditions import quoted_condition
 from sqlslice.storage.dataset import Dataset
-from sqlslice.storage.runs import last_run
 from sqlslice.storage.tracking import Tracker
 
 
@@ -18,7 +17,7 @@ def keep_slice(session: Session, dataset: Dataset, rows: Backend, name: str, whe
     condition = quoted_condition(session, "where", where, dataset.types)
     if _kept(session).get(name) != condition:
         session.run("tracking/keep", name=name, description=where, condition=condition)
-        Tracker(session, dataset, last_run(session)[0] + 1).record_kept(name, rows)
+        Tracker(session, dataset).record_kept(name, rows)
 
 
 def remove_slice(session: Session, name: str, where: object) -> None:

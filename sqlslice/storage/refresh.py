@@ -88,6 +88,7 @@ def _apply(dataset: Dataset, delta: Delta) -> bool:
     for level in dataset.cache.levels.values():
         level.unchanged[:] = True
     if delta.added:
+        delta.added.prefetch(dataset.encoder.columns)
         dataset.check_errors(delta.added, whole_table=False)
         if not summands.has_room(magnitudes(delta.added, dataset.encoder.expressions)):
             return False

@@ -53,7 +53,7 @@ class Run:
             )
             dataset.recorded_predicates = result.predicates
         for table, rows in tables.items():
-            session.run("storage/record", {"new_rows": rows.to_arrow()}, table=table, run_id=self.run_id)
+            session.run("storage/record", {"sqlslice_rows": rows.to_arrow()}, table=table, run_id=self.run_id)
         return replace(
             result,
             run_id=self.run_id,

@@ -13,7 +13,7 @@ def read_table(session: Session, table: str) -> pl.DataFrame:
 
 
 def write_table(session: Session, table: str, rows: pa.Table, replace: bool) -> None:
-    session.run("storage/write", {"new_rows": rows}, table=table, replace=replace)
+    session.run("storage/write", {"sqlslice_rows": rows}, table=table, replace=replace)
 
 
 def sums_table(keys: dict[str, Array], sums: Sums) -> pa.Table:

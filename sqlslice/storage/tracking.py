@@ -23,6 +23,7 @@ from sqlslice.search.slices import as_rows
 from sqlslice.storage.conditions import fitting
 from sqlslice.storage.dataset import Dataset
 from sqlslice.storage.refresh import Delta
+from sqlslice.storage.runs import last_run
 
 ALL_ROWS = 0  # the `finding_id` of the whole table. Its `first_run` is the first since the data was loaded.
 # Two slices are one finding if this share of the rows in either lie in both. A plain list is full of slices
@@ -56,16 +57,18 @@ def day_of(dataset: Dataset) -> str:
 class Tracker:
     """Made before a run changes or searches the dataset. Rows are read only if the list changes."""
 
-    def __init__(self, session: Session, dataset: Dataset, run_id: int) -> None:
-        self._session, self._dataset, self._run_id = session, dataset, run_id
+    def __init__(self, session: Session, dataset: Dataset) -> None:
+        last_id, last_load = last_run(session)
+        self._session, self._dataset, self.run_id = session, dataset, last_id + 1
         self._summands, self._rows_changed = dataset.cache.summands, False
-        terms = {"run_id": run_id - 1, "runs": _REMEMBERED_RUNS, "ranks": _COMPARED_RANKS}
-        state = pl.DataFrame(session.arrow("tracking/state", **terms))
-        self._highest_id = max(state["highest_id"].drop_nulls(), default=ALL_ROWS)
-        rows = state.sort("run_id", "name").to_dicts()
-        self._whole = next(
-            (row for row in rows if row["finding_id"] == ALL_ROWS and row["load_id"] == dataset.load_id), None
-        )
+        terms = {"run_id": last_id, "runs": _REMEMBERED_RUNS, "ranks": _COMPARED_RANKS, "columns": _COLUMNS}
+        rows = [
+            dict(zip(("run_id", *_COLUMNS), row, strict=True))
+            for row in session.rows("tracking/state", **terms)
+        ]
+        rows.sort(key=lambda row: (row["run_id"] or 0, row["name"] or ""))
+        wholes = (row for row in rows if row["finding_id"] == ALL_ROWS)
+        self._whole = next(wholes, None) if last_load == dataset.load_id else None
         self._findings = list({row["finding_id"]: row for row in rows if row["rank"]}.values())
         self._findings.sort(key=lambda row: (-row["run_id"], row["rank"]))
         recorded = {row["name"]: row for row in rows if row["name"] and row["run_id"]}
@@ -87,7 +90,7 @@ class Tracker:
     def record(self, result: Result, rows: Backend, distinct: bool) -> list[str]:
         """Store the run's slices. Returns notes."""
         whole, *listed = _cached_moments(self._dataset, result)
-        last = [row for row in self._findings if row["run_id"] == self._run_id - 1]
+        last = [row for row in self._findings if row["run_id"] == self.run_id - 1]
         older = self._findings[len(last) :]
         fresh, left = _match_conditions(listed, last)
         if not left:
@@ -100,13 +103,12 @@ class Tracker:
         similarity, day = self._measure(rows, [*compared, *left, *older, *unknown], dated=bool(fresh))
         for earlier in (left, older):
             _match_rows(compared, earlier, similarity, _SAME_ROWS if distinct else _SAME_ROWS_IF_PLAIN)
-        for row in fresh:
-            if "finding_id" not in row:
-                self._highest_id += 1
-                row.update(finding_id=self._highest_id, first_run=self._run_id, first_day=day)
-        whole.update(finding_id=ALL_ROWS, first_run=self._whole["first_run"] if self._whole else self._run_id)
+        if new := [row for row in fresh if "finding_id" not in row]:
+            for number, row in enumerate(new, self._highest_id() + 1):
+                row.update(finding_id=number, first_run=self.run_id, first_day=day)
+        whole.update(finding_id=ALL_ROWS, first_run=self._whole["first_run"] if self._whole else self.run_id)
         unlisted = [row | {"rank": None} for row in left if row["size"] is not None]
-        self._write(self._run_id, [whole, *listed, *unlisted, *self._measured_kept(self._run_id, day)])
+        self._write(self.run_id, [whole, *listed, *unlisted, *self._measured_kept(self.run_id, day)])
         return [
             f"The kept slice {row['name']!r} does not fit the data's columns, so it has no figures. Keep it "
             f"with another condition, or drop it with {option('remove', True)}."
@@ -119,7 +121,14 @@ class Tracker:
         self._kept = [row for row in self._kept if row["name"] == name]
         if self._whole:
             _, day = self._measure(rows, self._kept, dated=True)
-            self._write(self._run_id - 1, self._measured_kept(self._run_id - 1, day))
+            self._write(self.run_id - 1, self._measured_kept(self.run_id - 1, day))
+
+    def _highest_id(self) -> int:
+        relation = f"{self._session.schema}.tracked_slices"
+        return (
+            self._session.rows("execution/select", columns=["max(finding_id)"], relation=relation)[0][0]
+            or ALL_ROWS
+        )
 
     def _is_known(self, kept: Row) -> bool:
         # New summands mean that all rows were read again, perhaps after an error so large that it would
@@ -151,7 +160,7 @@ class Tracker:
     def _write(self, run_id: int, slices: Sequence[Row]) -> None:
         rows = pl.DataFrame({name: [row.get(name) for row in slices] for name in _COLUMNS}, _COLUMNS)
         self._session.run(
-            "storage/record", {"new_rows": rows.to_arrow()}, table="tracked_slices", run_id=run_id
+            "storage/record", {"sqlslice_rows": rows.to_arrow()}, table="tracked_slices", run_id=run_id
         )
 
 
