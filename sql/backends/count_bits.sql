@@ -16,7 +16,7 @@ SELECT
 {% endfor %}
 FROM (
     SELECT
-        c.id, {{ weights | join(", ") }},
+        c.id{% for weight in weights %}, {{ weight }}{% endfor %},
         (   -- floats add without an overflow check, and hold these counts exactly
 {% for word in range(words) %}
             {{ "+" if word else " " }} bit_count({{ shared_bits(word, level) }})::FLOAT
@@ -25,7 +25,8 @@ FROM (
 {% if prefix_level %}
     FROM (  -- candidates with the same first conditions share this work
         SELECT
-            c.id AS condition, b0.first_key, {{ weights | join(", ") }}
+            c.id AS condition, b0.first_key{% for weight in weights %}, {{ weight }}{% endfor %}
+
 {% for word in range(words) %}
             , {{ shared_bits(word, prefix_level) }} AS word_{{ word }}
 {% endfor %}

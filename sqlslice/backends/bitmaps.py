@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,14 +10,14 @@ from sqlslice.backends.backend import Plan
 from sqlslice.backends.binned import Binned
 from sqlslice.backends.blocks import Blocks
 from sqlslice.backends.context import ExecutionContext
-from sqlslice.backends.packing import lay_out
+from sqlslice.backends.packing import lay_out, most_classes
 from sqlslice.backends.requests import SlicesRequest, SliceSums
 from sqlslice.measures.sums import Sums
 
-
-class _Packed(NamedTuple):
-    layers: Iterable[Blocks]  # by the errors, then by what each layer leaves open; none without rows
-    unread_error: int  # of the rows below the cut, if they are left out
+# Errors below the mean add little to a sum, so a few classes bound them well, and leave the blocks wide.
+_LOW_CLASSES = 12
+# Bitmaps serve the next levels too, at which so many conditions make many candidates.
+_MANY_CONDITIONS, _MANY_CANDIDATES = 400, 20_000
 
 
 @dataclass(frozen=True)
@@ -34,37 +33,33 @@ class CountBits(Plan[SliceSums]):
         is_wanted[slices] = is_wanted[-1] = True
         wanted = np.flatnonzero(is_wanted)
         if request.refinements:  # cached blocks lack the layout from which the residuals come
-            return SliceSums(self._count(slices, *self._pack(chunk, wanted, context.threads), context))
+            return SliceSums(self._count(slices, self._layers(chunk, wanted, context.threads), context))
         key = request.conditions, request.summands, request.within
-        packed: _Packed | None = context.bitmaps.get(chunk, key, request.tails_only)
-        if packed is None or not all(blocks.has(wanted) for blocks in packed.layers):
-            layers, unread_error = self._pack(chunk, wanted, context.threads)
-            packed = _Packed(list(layers), unread_error)
-            context.bitmaps.put(chunk, request.tails_only, packed)
-        return SliceSums(self._count(slices, *packed, context))
+        layers: list[Blocks] | None = context.bitmaps.get(chunk, key, request.side)
+        if layers is None or not all(blocks.has(wanted) for blocks in layers):
+            layers = list(self._layers(chunk, wanted, context.threads))
+            context.bitmaps.put(chunk, request.side, layers)
+        return SliceSums(self._count(slices, layers, context))
 
     def merge(self, first: SliceSums, second: SliceSums) -> SliceSums:
         return SliceSums(first.sums + second.sums)
 
-    def _pack(self, chunk: Binned, wanted: Array, threads: int) -> _Packed:
-        summands = self.request.summands
-        chunk = self.request.conditions.rows_in(chunk, self.request.within)
-        units, unread_error = summands.units(chunk.values)["error"], 0
-        if self.request.tails_only:
-            high = np.flatnonzero(units > summands.cut)
-            chunk, units, unread_error = chunk.take(high), units[high], int(units.sum() - units[high].sum())
-        return _Packed(self._layers(chunk.codes, units, wanted, threads) if len(chunk) else [], unread_error)
-
-    def _layers(self, codes: Array, units: Array, wanted: Array, threads: int) -> Iterator[Blocks]:
-        layout = None
-        for _ in range(self.request.refinements + 1):
+    def _layers(self, chunk: Binned, wanted: Array, threads: int) -> Iterator[Blocks]:
+        """By the errors, and then by what each layer leaves open. Without rows there are none."""
+        request, layout = self.request, None
+        chunk = request.conditions.rows_in(chunk, request.within)
+        codes, units = chunk.codes, request.summands.units(chunk.values)["error"]
+        if request.side:
+            rows = np.flatnonzero((units > request.summands.cut) == (request.side == "high"))
+            codes, units = codes.take(rows, axis=1), units[rows]
+        classes = _LOW_CLASSES if request.side == "low" else most_classes(len(units))
+        many = len(wanted) >= _MANY_CONDITIONS or len(request.slices) >= _MANY_CANDIDATES
+        for _ in range(request.refinements + 1 if len(units) else 0):
             units = layout.residuals(units) if layout else units
-            layout = lay_out(codes, units, len(wanted))
-            yield Blocks(codes, layout, self.request.conditions, wanted, threads)
+            layout = lay_out(codes, units, classes, many)
+            yield Blocks(codes, layout, request.conditions, wanted, threads)
 
-    def _count(
-        self, slices: Array, layers: Iterable[Blocks], unread_error: int, context: ExecutionContext
-    ) -> Sums:
+    def _count(self, slices: Array, layers: Iterable[Blocks], context: ExecutionContext) -> Sums:
         summands, finer_layers = self.request.summands, iter(layers)
         blocks = next(finer_layers, None)
         sums = (
@@ -72,7 +67,6 @@ class CountBits(Plan[SliceSums]):
             if blocks
             else summands.no_sums(len(slices))
         )
-        sums.error += unread_error
         if blocks and not blocks.exact:
             for blocks in finer_layers:
                 finer = blocks.sums(slices, summands, False, context)

@@ -45,7 +45,12 @@ class Blocks:
             bounds["magnitude"] = np.maximum(-lowest, highest)
         numbers = np.zeros(self._wanted[-1] + 1, np.int32)
         numbers[self._wanted] = np.arange(len(self._wanted))
-        totals = self._totals_by_subtraction(numbers[slices], summed.columns | bounds, context)
+        weights = summed.columns | bounds
+        totals = np.zeros((1 + len(weights), len(slices)), np.int64)
+        needed = {name: values for name, values in weights.items() if values.any()}
+        totals[[True, *(name in needed for name in weights)]] = self._totals_by_subtraction(
+            numbers[slices], needed, context
+        )
         first_bound, sums = 1 + len(summed.columns), summands.no_sums(len(slices))
         sums.assign(summed.sums(totals[:first_bound]))
         sums.assign(Sums(tuple(bounds), totals[first_bound:]))

@@ -11,7 +11,9 @@ from sqlslice.measures.summands import two_valued
 WORD_ROWS = 64
 _MAX_CLASSES = 128
 _PURE_CLASSES = 64
-_MANY_CONDITIONS = 400
+_FEWEST_BLOCKS = 48
+_WORDS = (1, 2, 4, 8, 16)
+_BLOCK_COST = 10  # of joining and summing a block, in words that could be counted instead
 _MASK_VALUES = 1 << 18
 _SORTED_ROWS = 4096
 _DROPPED_BITS = 16
@@ -42,12 +44,16 @@ def most_classes(rows: int) -> int:
     return int(np.clip(np.sqrt(rows) / 3, 8, _MAX_CLASSES))
 
 
-def lay_out(codes: Array, units: Array, conditions: int) -> Layout:
-    classes = _error_classes(units)
+def lay_out(codes: Array, units: Array, most: int, many_candidates: bool) -> Layout:
+    """With about so many classes at the most."""
+    classes = _error_classes(units, most)
     counts = np.bincount(classes)
     # Wide blocks cost less per row, but more to pad and to plan, which matters while candidates are few.
-    fewest_blocks = max(len(counts), 24 if conditions < _MANY_CONDITIONS else 1)
-    words = 2 ** int(np.clip(np.log2(len(units) / fewest_blocks / 128), 0, 4))
+    widest = len(units) / (1 if many_candidates else _FEWEST_BLOCKS * WORD_ROWS)
+    words = min(
+        (words for words in _WORDS if words <= max(widest, 1)),
+        key=lambda words: np.ceil(counts / (words * WORD_ROWS)).sum() * (words + _BLOCK_COST),
+    )
     block_rows = words * WORD_ROWS
     order = np.lexsort([*_clustering_keys(codes), classes])
     padding = -counts % block_rows
@@ -87,7 +93,7 @@ def _words(masks: Array) -> Array:
     return np.packbits(masks, axis=-1, bitorder="little").view(np.int64)
 
 
-def _error_classes(units: Array) -> Array:
+def _error_classes(units: Array, most: int) -> Array:
     """A class for each error if they are few; else the classes that keep the bounds on sums tightest."""
     if (is_high := two_valued(units)) is not None:
         return is_high
@@ -102,13 +108,14 @@ def _error_classes(units: Array) -> Array:
     if np.count_nonzero(gaps) < _PURE_CLASSES and len(borders := np.unique(units)[1:]) < _PURE_CLASSES:
         return borders.searchsorted(units, "right").astype(np.uint8)
     # Rows times width is the same in every class if each spans the same sum of root gaps.
-    most = most_classes(len(units))
     position = np.sqrt(gaps).cumsum(dtype=float)
     borders = ordered[1:][position.searchsorted(np.arange(1, most) * (position[-1] / most))]
     # The leading bits of a float sort as it does, so a table over them stands in for a binary search.
-    table = (borders.view(np.uint32) >> _DROPPED_BITS).searchsorted(
-        np.arange(1 << 32 - _DROPPED_BITS), "right"
-    )
+    keys, middle = borders.view(np.uint32) >> _DROPPED_BITS, len(sample) // 2
+    if sample[middle * 3 // 4] == sample[middle]:  # a frequent error gets a class to itself
+        usual = sample[middle].view(np.uint32) >> _DROPPED_BITS
+        keys = np.union1d(keys, [usual, usual + 1])
+    table = keys.searchsorted(np.arange(1 << 32 - _DROPPED_BITS), "right")
     return table.astype(np.uint8).take(heights.view(np.uint32) >> _DROPPED_BITS)
 
 

@@ -33,7 +33,7 @@ def plan_for(request: Request) -> Plan[Any]:
             return GroupBins(request)
         case SlicesRequest():
             # Counting bits bounds a block's errors, which says nothing of rows with different masses.
-            few = len(request.slices) <= SLICES_PER_PATTERN
+            few = len(request.slices) <= SLICES_PER_PATTERN and not request.side
             exact = request.exact or request.merged or few or request.summands.measure.mass
             return GroupPatterns(request) if exact else CountBits(request)
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from sqlslice.arrays import Array
 from sqlslice.backends.binned import EVERYWHERE, Binned, Conditions, Cover, Slice
@@ -39,7 +39,7 @@ class SlicesRequest:
     reported: bool = False  # also sum the measure's reported expressions; needs `exact`
     merged: bool = False  # first sum the rows that meet the same predicates; gives exact sums
     squares: bool = True  # whether bounds on the squares are worth their cost
-    tails_only: bool = False  # bound the errors by the rows above the cut alone; the sizes are then wrong
+    side: Literal["high", "low"] | None = None  # only the rows whose errors are above the cut, or the others
     refinements: int = 0  # each narrows the bounds on the errors many times over
 
 

@@ -38,12 +38,6 @@ def widest_distribution(histogram: Array) -> tuple[Array, Array]:
     return _EDGES[weights > 0], weights[weights > 0]
 
 
-def share_above(histogram: Array, units: float) -> float:
-    """Roughly, the share of the rows with a larger error."""
-    values, rows = widest_distribution(histogram)
-    return float(rows[values > units].sum() / rows.sum())
-
-
 def upper_quantile(histogram: Array, share: float) -> float:
     """The lowest edge of a bucket that at least this share of the errors other than 0 lie below."""
     running = histogram[0, 1:].cumsum()

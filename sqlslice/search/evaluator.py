@@ -1,6 +1,6 @@
 """Gets the sums that the cache lacks from the rows, and caches them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -35,12 +35,20 @@ class Evaluator:
         request = SlicesRequest(self.cache.summands, self._conditions, predicates, merged=self.merged, **how)
         return Slices(predicates, self.run(request).sums)
 
-    def screened(self, predicates: Array, most_error: Array) -> Slices:
-        """Bounds on the error sums from the few rows with high errors. The sizes stay unknown."""
-        sums = self.sums(predicates, squares=False, tails_only=True).sums
-        sums.size, sums.square, sums.error = UNKNOWN_SIZE, 0, np.minimum(sums.error, most_error)
+    def screened(self, predicates: Array, most_error: Array, is_hopeful: Callable[[Sums], Array]) -> Sums:
+        """Read the few rows with high errors first, and the others only for the slices that stay hopeful.
+
+        Of the other slices only bounds on the errors are known, and no size.
+        """
+        with_table = self.sums(stack([predicates, as_rows([WHOLE_TABLE])]), side="high").sums
+        high, table = with_table[:-1], with_table[-1:]
+        unread = self.cache.table.sums.error - (table.error - table.slack)
+        sums = Sums(high.names, high.array.copy())
+        sums.size, sums.square, sums.error = UNKNOWN_SIZE, 0, np.minimum(high.error + unread, most_error)
         sums.slack = sums.error + 1
-        return Slices(predicates, sums)
+        if len(rest := np.flatnonzero(is_hopeful(sums))):
+            sums[rest] = high[rest] + self.sums(predicates[rest], side="low").sums
+        return sums
 
     def cubes(self, grids: Sequence[Grid]) -> Iterator[Cube]:
         return map(Cube, grids, self.cells(grids))

@@ -9,7 +9,6 @@ import numpy as np
 
 from sqlslice import progress
 from sqlslice.arrays import Array, row_keys
-from sqlslice.measures.histogram import share_above
 from sqlslice.measures.score import Scorer
 from sqlslice.measures.sums import Sums
 from sqlslice.options import STRATEGIES
@@ -25,11 +24,10 @@ from sqlslice.search.top_k import TopK
 CACHED_CANDIDATES = 4_000_000
 # A slice that is kept for the next level counts as this many candidates against the limit.
 _FRONTIER_WEIGHT = 10
-# From this many candidates times rows, a first look at only the high errors may pay.
-_SCREENED_WORK = 100_000_000_000
+# From this many candidates times rows, a first look at only the high errors pays.
+_SCREENED_WORK = 10_000_000_000
 # More rows do not count: they come in chunks, each of which a first look has to pack.
 _SCREENED_ROWS = 2_000_000
-_SAMPLE = 200
 
 
 @dataclass(frozen=True)
@@ -206,19 +204,13 @@ class LevelSearch:
         return known
 
     def _evaluate(self, candidates: Array, most_error: Array, in_level: int) -> Sums:
-        """Where a sample shows that it pays, the rows with high errors rule candidates out first."""
-        evaluator, scorer, threshold = self._evaluator, self._loose, self._top.threshold
-        measure, work = scorer.summands.measure, in_level * min(scorer.rows, _SCREENED_ROWS)
-        if work < _SCREENED_WORK or len(candidates) < _SAMPLE or measure.signed or measure.mass:
+        evaluator, scorer = self._evaluator, self._loose
+        work = in_level * min(scorer.rows, _SCREENED_ROWS)
+        if work < _SCREENED_WORK or evaluator.merged or not scorer.summands.measure.is_plain:
             return evaluator.sums(candidates).sums
-        sample = slice(None, None, len(candidates) // _SAMPLE)
-        passing = scorer.may_reach(evaluator.screened(candidates[sample], most_error[sample]).sums, threshold)
-        if passing.mean() + share_above(scorer.table.histogram, scorer.summands.cut) > 0.8:
-            return evaluator.sums(candidates).sums
-        sums = evaluator.screened(candidates, most_error).sums
-        if len(rest := np.flatnonzero(scorer.may_reach(sums, threshold))):
-            sums[rest] = evaluator.sums(candidates[rest]).sums
-        return sums
+        return evaluator.screened(
+            candidates, most_error, partial(scorer.may_reach, threshold=self._top.threshold)
+        )
 
     def _consider(self, slices: Slices, parent_sums: Sums, parents: Array, stats: LevelStats) -> Array:
         """Offer the slices that may be listed, and mark those that matter to the list or the next level."""

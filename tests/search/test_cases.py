@@ -125,7 +125,6 @@ def test_the_shortcuts_of_large_searches_equal_brute_force_through_updates(seed,
         "backends.blocks._SHORTCUT_ROWS",
     ):
         monkeypatch.setattr(f"sqlslice.{name}", 0 if "AT_ONCE" not in name else 8)
-    monkeypatch.setattr("sqlslice.search.levels._SAMPLE", 5)
     recipe = Recipe.random(seed, columns=7, kinds=["text", "text", "flag", "sparse"])
     frame, options = recipe.rows(600), {"alpha": 0.9, "k": 3, "distinct": seed >= 5, "ranges": False}
     with sqlslice.connect() as db:
