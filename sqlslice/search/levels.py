@@ -25,7 +25,7 @@ CACHED_CANDIDATES = 4_000_000
 # A slice that is kept for the next level counts as this many candidates against the limit.
 _FRONTIER_WEIGHT = 10
 # From this many candidates times rows, a first look at only the high errors pays.
-_SCREENED_WORK = 10_000_000_000
+_SCREENED_WORK = 100_000_000_000
 # More rows do not count: they come in chunks, each of which a first look has to pack.
 _SCREENED_ROWS = 2_000_000
 
