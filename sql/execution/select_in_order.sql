@@ -1,6 +1,9 @@
 -- Reads the rows of a relation that meet a condition, in its order. A long IN list runs as a join, which keeps none.
 SELECT {{ columns | default(["* EXCLUDE (sqlslice_place)"]) | join(", ") }}
-FROM (SELECT *, row_number() OVER () AS sqlslice_place FROM {{ relation }})
+FROM (
+{% include "execution/numbered.sql" %}
+
+)
 {% if condition | default(none) %}
 WHERE {{ condition }}
 {% endif %}

@@ -6,9 +6,11 @@ from dataclasses import replace
 from functools import cached_property, reduce
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from sqlslice import progress
+from sqlslice.arrays import to_arrow, to_numpy
 from sqlslice.backends.backend import ColumnAggregate, Partial
 from sqlslice.backends.binned import Binned, Encoder
 from sqlslice.backends.context import ExecutionContext
@@ -59,7 +61,7 @@ class DuckDBBackend:
         self._source = {"relation": relation, "condition": condition}
         self._chunk_rows = rows_per_chunk(types, context.chunk_bytes)
         self._known_count = count
-        self._reads: list[dict[str, pa.ChunkedArray]] = []  # the columns that each statement gave
+        self._columns: dict[str, pa.ChunkedArray] = {}
         self._encoder: Encoder | None = None
         self._binned: list[Binned] | Spill = []
         self._partial_reads = 2  # so many requests that read a few columns are run without binning all
@@ -108,17 +110,21 @@ class DuckDBBackend:
             first_row += len(chunk)
 
     def _whole(self, columns: list[str]) -> pa.Table:
-        """All columns come from one statement, since two may give the rows in different orders.
+        """Two statements may give rows in different orders: DuckDB runs a long IN list as a join.
 
-        DuckDB runs a long IN list as a join, and a join keeps no order.
+        So the rows are numbered, or else read again with all columns where numbering would slow a filter.
         """
-        wanted = dict.fromkeys(columns).keys()
-        read = next((each for each in self._reads if wanted <= each.keys()), None)
-        if read is None:
-            self._reads = [{sql: each[sql] for sql in each.keys() - wanted} for each in self._reads]
-            table = select_columns(self._session, list(wanted), None, **self._source)
-            self._reads.append(read := dict(zip(wanted, table.columns, strict=True)))
-        return pa.Table.from_arrays([read[column] for column in columns], columns)
+        if unread := [column for column in dict.fromkeys(columns) if column not in self._columns]:
+            if self._source["condition"]:
+                unread, self._columns = list(dict.fromkeys(columns)), {}
+                table = select_columns(self._session, unread, None, **self._source)
+            else:
+                numbered = f"({self._session.render('execution/numbered', **self._source)})"
+                table = select_columns(self._session, [*unread, "sqlslice_place"], None, relation=numbered)
+                if (np.diff(places := to_numpy(table.columns[-1])) < 0).any():
+                    table = table.take(to_arrow(places.argsort()))
+            self._columns.update(zip(unread, table.columns, strict=False))
+        return pa.Table.from_arrays([self._columns[column] for column in columns], columns)
 
     def _encoded(self, encoder: Encoder) -> Iterator[Binned]:
         return (encoder.encode(chunk, self._context.threads) for chunk, _ in self._chunks(encoder.columns))
@@ -127,7 +133,7 @@ class DuckDBBackend:
         self._encoder, self._binned = None, []
         if len(self) <= self._chunk_rows:
             self._binned = list(self._encoded(encoder))
-            self._reads.clear()
+            self._columns.clear()
         else:
             spill = Spill()
             for chunk in self._encoded(encoder):

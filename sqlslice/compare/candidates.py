@@ -17,18 +17,16 @@ from sqlslice.backends.backend import Backend
 from sqlslice.backends.moments import Cells, read_cells
 from sqlslice.compare.periods import Periods, following_time
 from sqlslice.features.wording import word_table
-from sqlslice.learning.covering import MOST_ROUNDS
 from sqlslice.learning.learner import Effort, learn
 from sqlslice.learning.space import rule_length, spaces_of
 from sqlslice.measures.losses import Loss
 from sqlslice.measures.measure import Measure
+from sqlslice.measures.score import Scorer
 from sqlslice.options import SearchOptions
 from sqlslice.storage.dataset import Dataset
 
 # A change is a far smaller part of all variation than a high error is, so size counts for less than usual.
 _ALPHA = 0.995
-# Up to so many features, seeds of two predicates are searched in full. Growth adds the others.
-_MOST_PAIRED_FEATURES = 200
 
 # What learning saw of a slice: how its periods differ, only its later errors, or its errors without periods.
 PickedBy = Literal["difference", "later", "pooled"]
@@ -64,12 +62,10 @@ class _Scratch(Dataset):
         self, rows: Backend, measure: Measure, options: SearchOptions, picked_by: PickedBy
     ) -> list[Candidate]:
         """The slices in which the measure is high."""
-        seed_level = 2 if len(self.features) <= _MOST_PAIRED_FEATURES else 1
         # The later rows show the faintest changes, so only they get the full search for seeds.
-        effort = None if picked_by == "later" else Effort(seed_level, MOST_ROUNDS)
-        predicates, learned = learn(
-            self.empty_cache(rows, measure), self.runner(rows), options, False, effort
-        )
+        effort = Effort() if picked_by == "later" else Effort(seed_level=2, keeps_seeds=False)
+        scorer = Scorer(options, self.table_of(rows, measure))
+        predicates, learned = learn(self.features, scorer, self.runner(rows), False, effort)
         words, spaces = word_table(self.features, predicates.listed), spaces_of(self.features)
         depth = options.depth or len(spaces)
         return [
