@@ -1,7 +1,9 @@
 """Small array tools that several layers share."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -75,8 +77,13 @@ def in_threads(
     """Map work that releases the interpreter lock, as numpy and Arrow do."""
     if threads == 1 or values_each < 20_000 or values_each * len(items) < _THREADED_VALUES:
         return [work(item) for item in items]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, items))
+    return list(_pool(os.getpid(), threads).map(work, items))
+
+
+@cache
+def _pool(process: int, threads: int) -> ThreadPoolExecutor:
+    """One per process, since a fork leaves the threads behind."""
+    return ThreadPoolExecutor(threads, "sqlslice")
 
 
 def to_arrow(values: Array) -> pa.Array:

@@ -1,23 +1,23 @@
 -- Sums rows by their pattern, which has a bit for each candidate that holds them, and then by candidate.
+{% macro totals(size) %}
+    {{ size }} AS size,
+{% for summand in summands %}
+    sum({{ summand }})::BIGINT AS {{ summand }},
+{% endfor %}
+    max(max_error) AS max_error
+{% endmacro %}
 SELECT
-    p.word * 64 + c.id AS id,
-    sum(p.size)::BIGINT AS size,
-{% for summand in summands %}
-    sum(p.{{ summand }})::BIGINT AS {{ summand }},
-{% endfor %}
-    max(p.max_error) AS max_error
+    word * 64 + id,
+{{ totals("sum(size)::BIGINT") }}
+{% if grouped %}
+FROM members
+{% else %}
 FROM (
-    SELECT
-        word,
-        pattern,
-        {{ "sum(size)::BIGINT" if merged else "count(*)" }} AS size,
-{% for summand in summands %}
-        sum({{ summand }})::BIGINT AS {{ summand }},
-{% endfor %}
-        max(max_error) AS max_error
+    SELECT word, pattern,
+{{ totals("count(*)") }}
     FROM members
     GROUP BY word, pattern
-) AS p
-JOIN (SELECT range AS id, (1::UHUGEINT << range::UHUGEINT)::UBIGINT AS bit FROM range({{ bits }})) AS c
-    ON p.pattern & c.bit <> 0
-GROUP BY p.word, c.id
+)
+{% endif %}
+JOIN candidates ON pattern & bit <> 0
+GROUP BY 1

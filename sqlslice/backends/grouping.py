@@ -12,9 +12,9 @@ from sqlslice.backends.context import ARRAY_GROUPS, ExecutionContext
 
 _ROWS_PER_STATEMENT = 1 << 23
 _ROWS_PER_BATCH = 1 << 16
-# DuckDB sums a two-byte key in an array. That takes milliseconds to set up, and then half the time of a hash
-# table, so it pays from about this many rows in one statement.
-_ARRAY_ROWS = 400_000
+# DuckDB sums a two-byte key in an array. For a single sum, that beats a hash table from about this many rows
+# in a statement. For more sums, it takes too long to set up.
+_ARRAY_ROWS = 300_000
 
 # A cube's axes, as places in a list of codes, and how many cells it has along each.
 Cuboid = tuple[Sequence[int], Sequence[int]]
@@ -25,8 +25,9 @@ def group_cuboids(
     codes: Sequence[Array] | Mapping[int, Array],
     summed: Mapping[str, Array],
     context: ExecutionContext,
+    counts: bool = True,
 ) -> Iterator[Array]:
-    """For each cuboid, a column for each cell: its rows, and then the total of each summed column.
+    """For each cuboid, a column for each cell: with `counts` its rows, and then each summed column's total.
 
     One statement reads the rows once for each of several cuboids. The summed columns are shared, not copied.
     """
@@ -36,14 +37,18 @@ def group_cuboids(
         if batch.start:
             progress.report("Summing cubes", batch.start / len(cuboids))
         starts = [0, *cells[batch].cumsum().tolist()]
-        in_array = starts[-1] <= ARRAY_GROUPS and rows * len(cells[batch]) >= _ARRAY_ROWS
+        in_array = (
+            len(columns) + counts == 1
+            and starts[-1] <= ARRAY_GROUPS
+            and rows * len(cells[batch]) >= _ARRAY_ROWS
+        )
         numbers = (
             _cell_numbers(cuboid, codes, start, np.uint16 if in_array else np.uint32)
             for cuboid, start in zip(cuboids[batch], starts, strict=False)
         )
         binned = pa.Table.from_batches(pa.record_batch([to_arrow(own), *columns], names) for own in numbers)
         tables = {"binned": pa.Table.from_batches(binned.to_batches(_ROWS_PER_BATCH))}
-        result = context.session.numbers("backends/group_cells", tables, summands=names[1:])
+        result = context.session.numbers("backends/group_cells", tables, summands=names[1:], counts=counts)
         yield from np.split(scattered(result, starts[-1]), starts[1:-1], axis=1)
 
 

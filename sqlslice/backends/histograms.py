@@ -14,7 +14,7 @@ from sqlslice.backends.backend import Plan
 from sqlslice.backends.binned import Binned, Slice
 from sqlslice.backends.context import ExecutionContext
 from sqlslice.backends.requests import Axis, HistogramsRequest, RegionSums
-from sqlslice.measures.summands import COUNT_MASK
+from sqlslice.measures.summands import counting, with_counts
 from sqlslice.measures.sums import Sums
 
 
@@ -24,21 +24,17 @@ class GroupBins(Plan[RegionSums]):
 
     def partial(self, chunk: Binned, context: ExecutionContext) -> RegionSums:
         summands, regions = self.request.summands, self.request.regions
-        names = ("size", "error", "mass")[: 2 + bool(summands.measure.mass)]
-        totals = Sums.zeros(summands.exact_names, len(regions))
-        bins = Sums.zeros(names, sum(axis.bins for _, axes in regions for axis in axes))
-        columns, start = chunk.summed(summands), 0
+        totals, columns, start = Sums.zeros(summands.exact_names, len(regions)), chunk.summed(summands), 0
+        bins = np.zeros(
+            (1 + ("mass" in columns), sum(axis.bins for _, axes in regions for axis in axes)), np.int64
+        )
         for place, ((_, axes), rows) in enumerate(zip(regions, self._rows(chunk), strict=True)):
             own = {name: column if rows is None else column.take(rows) for name, column in columns.items()}
             totals.array[:, place] = len(own["error"]), *(column.sum() for column in own.values())
             if axes and len(own["error"]):
-                # Clipped errors leave their low bits free, so that one sum also counts the rows.
-                added = [own["error"] + 1, *(own[name] for name in names[2:])]
-                _add(chunk.codes, rows, added, axes, bins.array[1:, start:], context.threads)
+                _add(chunk.codes, rows, list(counting(own).values()), axes, bins[:, start:], context.threads)
             start += sum(axis.bins for axis in axes)
-        bins.size = bins.error & COUNT_MASK
-        bins.error -= bins.size
-        return RegionSums(totals, bins)
+        return RegionSums(totals, with_counts(bins))
 
     def merge(self, first: RegionSums, second: RegionSums) -> RegionSums:
         return RegionSums(first.totals + second.totals, first.bins + second.bins)

@@ -19,6 +19,9 @@ from sqlslice.measures.sums import Sums
 SLICES_PER_PATTERN = 64
 _PATTERNS_PER_STATEMENT = 1 << 18
 _MASK_VALUES = 1 << 21
+# Up to so many rows times slices are joined as they are.
+_UNGROUPED_VALUES = 50_000
+_CANDIDATES = arrow_table({"id": (_ids := np.arange(SLICES_PER_PATTERN)), "bit": (1 << _ids).view(np.uint64)})
 _MERGED_PREDICATES, _MERGED_ROWS = 24, 10_000
 
 
@@ -63,11 +66,12 @@ class GroupPatterns(Plan[SliceSums]):
                 )
             else:
                 members, summed = self._summed(chunk.values_at(places[1]), request.reported)
+            if not merged and len(own) * len(places[0]) < _UNGROUPED_VALUES:
+                members["size"] = np.ones(len(places[0]), np.int64)
             table = arrow_table({"word": places[0], "pattern": patterns[places], **members})
-            terms = {"bits": min(len(own), SLICES_PER_PATTERN), "summands": list(summed.columns)}
-            *result, largest = context.session.numbers(
-                "backends/sum_patterns", {"members": table}, merged=bool(merged), **terms
-            )
+            tables = {"members": table, "candidates": _CANDIDATES.slice(0, len(own))}
+            terms = {"summands": list(summed.columns), "grouped": "size" in members}
+            *result, largest = context.session.numbers("backends/sum_patterns", tables, **terms)
             sums[start : start + step] = summed.sums(scattered(result, len(own))).only(sums.names)
             max_error[start + result[0]] = largest
         return SliceSums(sums.only(summands.names), max_error, sums.only(reported))

@@ -79,7 +79,7 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class BundlesRequest:
-    """The exact sums in every cell of cubes whose axes are bundles. Gives `Sums`, for one after another."""
+    """The size, clipped error and mass in every cell of cubes on bundles. Gives `Sums`, cube after cube."""
 
     summands: Summands
     bundles: Sequence[dict[int, Array]]  # by feature, what each of its codes adds to the number of the cell

@@ -87,6 +87,8 @@ class Column:
 
     @property
     def bytes_per_value(self) -> int:
+        if self.family == "boolean":
+            return 1
         return 24 if self.family in ("text", None) else _INTEGER_BYTES.get(self.sql_type.removeprefix("U"), 8)
 
     def successor(self, keys: Any) -> Any:

@@ -6,7 +6,7 @@ holds the slices of 64 sets of columns, and all cubes of a level have one shape 
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from functools import cache
 from itertools import combinations, product
 from typing import NamedTuple
 
@@ -17,7 +17,8 @@ from sqlslice.backends.backend import Run
 from sqlslice.backends.requests import BundlesRequest, Sample
 from sqlslice.features.predicates import NONE
 from sqlslice.learning.coarse_bins import RUNS, CoarseBins
-from sqlslice.measures.score import MIN_SCORE, Scorer
+from sqlslice.learning.statistics import RegionStatistics, Rows
+from sqlslice.measures.score import MIN_SCORE
 from sqlslice.measures.sums import Sums
 from sqlslice.search.cubes import contract
 from sqlslice.search.slices import Slices
@@ -25,7 +26,8 @@ from sqlslice.search.slices import Slices
 # The binary logarithms of the most cells in a bundle and in a cube.
 _BUNDLE_BITS, _CUBE_BITS = 8, 16
 # What a cube costs, and each of its cells, in rows that could be summed instead.
-_CUBE_COST, _CELL_COST = 4000, 8
+_CUBE_COST, _CELL_COST = 8000, 8
+_LEAST_LIFT = 0.1
 _CELLS_PER_REQUEST = 4_000_000
 # So many cells and their slices fit the processor's cache.
 _CELLS_PER_STACK = 1 << 17
@@ -43,16 +45,21 @@ class _Conjunctions(NamedTuple):
 class Grid:
     """A predicate's number is its feature's place in `bins` times the number of RUNS, plus its run's."""
 
-    def __init__(self, bins: Sequence[CoarseBins], level: int, scorer: Scorer, sample: Sample) -> None:
+    def __init__(
+        self, bins: Sequence[CoarseBins], level: int, statistics: RegionStatistics, sample: Sample
+    ) -> None:
         self.bins, self._level = sorted(bins, key=lambda own: -own.bits), level
-        self._scorer, self._sample = scorer, sample
+        self._scorer, self._sample = statistics.scorer, sample
+        scorer, whole = statistics.scorer, statistics.totals(Rows())
+        self._deviation = math.sqrt(scorer.squared_deviations(whole)[0] / scorer.mass)
+        # The variance of errors that are 0 or 1 grows as their mean does, and that of others as its square.
+        dispersion = min(float(statistics.scaling.dispersion(whole)[0]), 1)
+        self._variance_power = 1 if scorer.summands.measure.signed else 2 - dispersion
 
         def cost(bits: int) -> float:
             bundles, rows = len(_bundled(self.bins, bits)), scorer.rows * sample.share
-            return sum(
-                math.comb(bundles, axes) * (rows + _CUBE_COST + _CELL_COST * 2 ** (bits * axes))
-                for axes in range(1, level + 1)
-            )
+            axes = min(level, bundles)
+            return math.comb(bundles, axes) * (rows + _CUBE_COST + _CELL_COST * 2 ** (bits * axes))
 
         self._bits = min(range(2, min(_CUBE_BITS // level, _BUNDLE_BITS) + 1), key=cost)
         self._bundles = _bundled(self.bins, self._bits)
@@ -114,15 +121,24 @@ class Grid:
         strides = members.shape[1] ** np.arange(cubes.shape[1])[::-1]
         of_parents = places[:, None, None] + (parents[own] - own[1][..., None]) * strides[:, None]
 
-        def sums_at(places: Array, chosen: Array | slice) -> Sums:
-            return flat[places[chosen]].with_bounds(float)
-
-        found = sums_at(places, slice(None))
-        lookups = [partial(sums_at, column) for axis in of_parents.transpose(1, 2, 0) for column in axis]
-        passing = scorer.improve_on_parents(found, lookups)
-        numbers = predicates[own[0][passing], own[1][passing]].reshape(len(passing), len(lookups))
+        found, passing = flat[places], np.arange(len(places))
+        for column in of_parents.reshape(len(places), math.prod(of_parents.shape[1:])).T:
+            passing = passing[self._is_clearly_worse(found[passing], flat[column[passing]])]
+        numbers = predicates[own[0][passing], own[1][passing]].reshape(
+            len(passing), math.prod(of_parents.shape[1:])
+        )
         return Slices(
             -np.sort(-numbers, axis=1)[:, : self._level], Sums(found.names, found[passing].array / share)
+        )
+
+    def _is_clearly_worse(self, sums: Sums, parent: Sums) -> Array:
+        """The distinct list's test against a parent, whose variance is guessed from its lift."""
+        scorer, mass, parent_mass = self._scorer, np.maximum(sums.mass, 1.0), np.maximum(parent.mass, 1.0)
+        mean, parent_mean = sums.error / mass, parent.error / parent_mass
+        growth = np.maximum(scorer.lift(parent.mass, parent.error), _LEAST_LIFT) ** self._variance_power
+        spread = np.sqrt(growth * np.maximum(parent_mass / mass - 1, 0) / parent_mass) * self._deviation
+        return (mean - parent_mean > scorer.options.min_z * spread) & (
+            mean >= scorer.least_child_mean(parent_mean)
         )
 
     def count(self, level: int) -> int:

@@ -92,7 +92,7 @@ def _learn_rules(
     growth, most = Growth(statistics, scorer), max(scorer.options.k, _LEAST_SLICES)
     covering = Covering(statistics, growth, scorer)
     statistics.fetch([(Rows(), statistics.coarse)])
-    seeds = find_seeds(statistics, run, scorer, effort.seed_level, most)
+    seeds = find_seeds(statistics, run, effort.seed_level, most)
     novel = covering.novel(seeds.rules)
     rules, broad = covering.cover(novel[:_LEAST_SLICES], most, effort.rounds)
     unexplained = covering.not_explained(novel, rules) if effort.keeps_seeds else []

@@ -23,7 +23,7 @@ from sqlslice.profiling.categories import FEW_CATEGORIES
 from sqlslice.search.levels import LevelStats
 
 # For each level, how many of the most promising features it is searched on, and how many of those get four
-# bins and not two. The first level comes with the second.
+# bins and not two.
 _FEATURES = {1: (512, 512), 2: (512, 48), 3: (64, 10), 4: (24, 0), 5: (16, 0)}
 _BEST_PER_LEVEL = 500
 # A sample has at least so many rows, and so many errors in the smallest slice that can score.
@@ -46,18 +46,18 @@ class _Found(NamedTuple):
     runs: list[tuple[CoarseBins, int, int]]
 
 
-def find_seeds(
-    statistics: RegionStatistics, run: Run, scorer: Scorer, deepest: int | None, most: int
-) -> Seeds:
+def find_seeds(statistics: RegionStatistics, run: Run, deepest: int | None, most: int) -> Seeds:
     """The best slices that are apart. The whole table's coarse histograms have been read."""
-    spaces, options = statistics.spaces, scorer.options
+    spaces, scorer, options = statistics.spaces, statistics.scorer, statistics.scorer.options
     splits = {own: statistics.split(Rows(), space.coarse) for own, space in spaces.items()}
     promising, depth = sorted(spaces, key=lambda own: -splits[own].net), scorer.depth(len(spaces))
     deepest = min(deepest or depth, depth, max(_FEATURES))
     bins_of = cache(lambda own, bins: CoarseBins(spaces[own], splits[own], bins))
     sample = _sample(spaces, run, scorer)
     found, stats, exact_level = list[_Found](), [], depth
-    for level in range(min(deepest, 2), deepest + 1):
+    # One grid serves the first levels, as far as they have the same bins.
+    first = 3 if len(spaces) <= _FEATURES[3][1] else 2
+    for level in range(min(deepest, first), deepest + 1):
         started, (count, quartered) = time.perf_counter(), _FEATURES[level]
         if options.max_level != "auto" and level <= DEFAULT_LEVEL:
             count = _all_features(len(spaces), level, scorer)
@@ -68,10 +68,10 @@ def find_seeds(
         grid = Grid(
             [bins_of(own, 4 if place < quartered else 2) for place, own in enumerate(features)],
             level,
-            scorer,
+            statistics,
             sample,
         )
-        least_level = level if level > 2 else 1
+        least_level = level if level > first else 1
         best, levels = _best(grid, run, scorer, least_level)
         found += best
         for own in range(least_level, level + 1):

@@ -1,7 +1,7 @@
 """Reads what learning needs to know about regions of the rows, in batches, and remembers it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -66,6 +66,7 @@ class RegionStatistics:
             scorer.options.least_rows(scorer.rows),
         )
         self.coarse = [space.coarse for space in spaces.values()]
+        self._unclipped = scorer
         self._totals: dict[Rows, Sums] = {}
         self._splits: dict[Rows, dict[Axis, Split]] = {}
 
@@ -76,6 +77,12 @@ class RegionStatistics:
         ends = Sums.join([whole, whole])
         ends.error = 0, whole.magnitude[0]
         return max(float(np.diff(self.scaling.part(ends).rate)[0]), 1e-12)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        """By the clipped errors."""
+        table = replace(self._unclipped.table, summands=self.summands, sums=self._totals[Rows()])
+        return Scorer(self._unclipped.options, table)
 
     def leave_out(self, features: set[int]) -> None:
         self.spaces = {own: space for own, space in self.spaces.items() if own not in features}

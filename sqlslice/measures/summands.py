@@ -17,7 +17,7 @@ _TOTAL_BITS = 60.4549
 # The exponent of an expression that is 0 in every row. No other value has room in it.
 _ALL_ZERO = -2000
 # Clipped errors are rounded so that these bits are 0. They can count the rows of any chunk.
-COUNT_MASK = (1 << 24) - 1
+_COUNT_MASK = (1 << 24) - 1
 _SQUARES = {"square": "error", "mass_square": "mass"}
 
 # For some rows, the values of expressions by their SQL; and the same in fixed point, by name.
@@ -107,7 +107,7 @@ class Summands:
                 np.clip(end * units.get("mass", 1.0), -(2.0**62), 2.0**62).astype(np.int64)
                 for end in self.clip
             )
-            units["error"] = (units["error"].clip(low, high) + COUNT_MASK // 2) & ~COUNT_MASK
+            units["error"] = (units["error"].clip(low, high) + _COUNT_MASK // 2) & ~_COUNT_MASK
         return units
 
     def summand(self, name: str, units: Units) -> Array:
@@ -166,6 +166,20 @@ class Summands:
             bits - self.exponents[name] < _TOTAL_BITS
             for name, bits in _total_bits(self.measure, magnitudes).items()
         )
+
+
+def counting(clipped: Units, rows: Array | None = None) -> Units:
+    """Of some rows, or of all: the errors plus 1, so that one sum also counts the rows, and any masses."""
+    names = [name for name in ("error", "mass") if name in clipped]
+    columns = {name: clipped[name] if rows is None else clipped[name].take(rows) for name in names}
+    return columns | {"error": columns["error"] + 1}
+
+
+def with_counts(totals: Array) -> Sums:
+    """From a row of totals for each column of `counting`."""
+    sums = Sums(("size", "error", "mass")[: len(totals) + 1], np.vstack([totals[0] & _COUNT_MASK, totals]))
+    sums.error -= sums.size
+    return sums
 
 
 def two_valued(values: Array) -> Array | None:

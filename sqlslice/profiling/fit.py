@@ -48,7 +48,11 @@ def fit_features(
     ordered = {column: column.is_ordered and column.name not in options.categorical for column in columns}
     profiles = profile_columns(ordered, rows, least_rows)
     for column in columns if note and options.features is None else ():
-        if note and column.name not in options.borders and _numbers_rows(column, profiles[column], len(rows)):
+        if (
+            note
+            and column.name not in (*options.borders, *options.texts("id"))
+            and _numbers_rows(column, profiles[column], len(rows))
+        ):
             note(
                 f"The column {column.name!r} is left out: it only numbers the rows. List it in "
                 f"{option('features')} to keep it."

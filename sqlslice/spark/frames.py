@@ -87,14 +87,8 @@ def filtered(frame: Frame, types: Mapping[str, str], condition: str) -> Frame:
 def _filter(scan: tasks.Scan, condition: str, names: list[str], batches: tasks.Batches) -> tasks.Batches:
     session = tasks.worker_context().session
     for chunk in scan.chunks(batches):
-        meets = session.arrow(
-            meets=session.arrow(
-                "execution/select_in_order",
-                {"sqlslice_chunk": chunk},
-                relation="sqlslice_chunk",
-                columns=[condition],
-            )
-        )
+        tables, terms = {"sqlslice_chunk": chunk}, {"relation": "sqlslice_chunk", "columns": [condition]}
+        meets = session.arrow("execution/select_in_order", tables, **terms)
         yield from chunk.filter(meets.column(0)).rename_columns(names).to_batches()
 
 
