@@ -1,12 +1,14 @@
 """Searches a dataset, and searches data without keeping anything."""
 
+import os
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from sqlslice.backends.backend import Backend
 from sqlslice.backends.context import ExecutionContext
-from sqlslice.execution.connection import scratch_session
+from sqlslice.execution.connection import scratch_session, shared_scratch
 from sqlslice.findings import find_slices
 from sqlslice.listing import as_result
 from sqlslice.options import DataOptions, SearchOptions, split_options
@@ -21,6 +23,8 @@ from sqlslice.storage.inputs import is_spark, open_first
 from sqlslice.storage.local_table import LocalTable
 from sqlslice.tasks.empty_list import explain_empty
 from sqlslice.tasks.setup import Source
+
+_idle_contexts: dict[int, list[ExecutionContext]] = defaultdict(list)  # by process
 
 
 def search_dataset(
@@ -59,13 +63,29 @@ def find(
 
 
 @contextmanager
+def _reused_context() -> Iterator[ExecutionContext]:
+    """A new one would add a few milliseconds to each search."""
+    idle = _idle_contexts[os.getpid()]
+    try:
+        context = idle.pop()
+    except IndexError:
+        context = ExecutionContext(shared_scratch())
+    try:
+        yield context
+    finally:
+        context.forget()
+        idle.append(context)
+
+
+@contextmanager
 def scanned(
     data: object, reading: ReadOptions, options: DataOptions, memory_limit: str | None, threads: int | None
 ) -> Iterator[Source]:
     """Any data, for as long as the block lasts. Nothing is stored."""
     with ExitStack() as stack:
         session = stack.enter_context(scratch_session(memory_limit, threads))
-        context = stack.enter_context(ExecutionContext(session.sibling()))
+        shared = memory_limit is None and threads is None
+        context = stack.enter_context(_reused_context() if shared else ExecutionContext(session.sibling()))
         table = (
             SparkTable(session, context, Storage(session, lasting=False))
             if is_spark(data)

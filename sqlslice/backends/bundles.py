@@ -29,6 +29,8 @@ class GroupBundles(Plan[Sums]):
         summed = counting(chunk.summed(self.request.summands), rows)
         if not (count := len(summed["error"])):
             return with_counts(np.zeros((len(summed), sum(width ** len(axes) for axes in cubes)), np.int64))
+        if cubes == [()]:
+            return with_counts(np.array([[column.sum()] for column in summed.values()]))
 
         def cells_along(axis: int) -> Array:
             cells = np.zeros(count, np.uint8)

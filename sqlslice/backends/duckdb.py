@@ -1,7 +1,7 @@
 """Rows in DuckDB, read in chunks of bounded size."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, reduce
 from typing import Any
@@ -18,14 +18,17 @@ from sqlslice.backends.plans import plan_for
 from sqlslice.backends.requests import Request
 from sqlslice.backends.spill import Spill
 from sqlslice.execution.session import Session, Tables
+from sqlslice.execution.templates import identifier
 from sqlslice.features.columns import Column
 
 _spill_numbers = itertools.count()
 
 
-def rows_per_chunk(types: Mapping[str, str], chunk_bytes: int) -> int:
+def rows_per_chunk(types: Mapping[str, str], chunk_bytes: int, in_memory: Collection[str] = ()) -> int:
     # Beside its values, a row has codes, bits, its error in several forms and a place in the sort order.
-    row_bytes = 64 + sum(Column(name, kind).bytes_per_value + 6 for name, kind in types.items())
+    row_bytes = 64 + sum(
+        Column(name, kind).bytes_per_value * (name not in in_memory) + 6 for name, kind in types.items()
+    )
     return max(chunk_bytes // row_bytes, 2048)
 
 
@@ -56,11 +59,16 @@ class DuckDBBackend:
         types: Mapping[str, str],
         condition: str | None = None,
         count: int | None = None,
+        arrays: Mapping[str, pa.ChunkedArray] | None = None,
     ) -> None:
+        """`arrays` are columns of the relation that are in memory already."""
+        arrays = arrays if arrays and not condition else {}
         self._session, self._context = session, context
         self._source = {"relation": relation, "condition": condition}
-        self._chunk_rows = rows_per_chunk(types, context.chunk_bytes)
-        self._known_count = count
+        viewed = [name for name, array in arrays.items() if array.type != pa.string_view()]
+        self._chunk_rows = rows_per_chunk(types, context.chunk_bytes, viewed)
+        self._known_count = next(map(len, arrays.values()), count)
+        self._arrays = {identifier(name): array for name, array in arrays.items()}
         self._columns: dict[str, pa.ChunkedArray] = {}
         self._encoder: Encoder | None = None
         self._binned: list[Binned] | Spill = []
@@ -114,6 +122,8 @@ class DuckDBBackend:
 
         So the rows are numbered, or else read again with all columns where numbering would slow a filter.
         """
+        given = [column for column in columns if column in self._arrays and column not in self._columns]
+        self._columns.update((column, _without_views(self._arrays[column])) for column in given)
         if unread := [column for column in dict.fromkeys(columns) if column not in self._columns]:
             if self._source["condition"]:
                 unread, self._columns = list(dict.fromkeys(columns)), {}
@@ -140,6 +150,11 @@ class DuckDBBackend:
                 spill.append(replace(chunk, spill_number=next(_spill_numbers)))
             self._binned = spill
         self._encoder = encoder
+
+
+def _without_views(array: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Few of Arrow's functions take the strings of polars."""
+    return array.cast(pa.large_string()) if array.type == pa.string_view() else array
 
 
 def select_columns(session: Session, columns: list[str], tables: Tables | None, **source: object) -> pa.Table:

@@ -5,17 +5,20 @@ Learning asks for hundreds of small ones, each of which takes numpy less time th
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import reduce
 
 import numpy as np
 
 from sqlslice.arrays import Array, in_threads
 from sqlslice.backends.backend import Plan
-from sqlslice.backends.binned import Binned, Slice
+from sqlslice.backends.binned import Binned
 from sqlslice.backends.context import ExecutionContext
 from sqlslice.backends.requests import Axis, HistogramsRequest, RegionSums
+from sqlslice.features.predicates import Predicate, Rule
 from sqlslice.measures.summands import counting, with_counts
 from sqlslice.measures.sums import Sums
+
+_MOST_MASKS = 48
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class GroupBins(Plan[RegionSums]):
         bins = np.zeros(
             (1 + ("mass" in columns), sum(axis.bins for _, axes in regions for axis in axes)), np.int64
         )
-        for place, ((_, axes), rows) in enumerate(zip(regions, self._rows(chunk), strict=True)):
+        for place, ((_, axes), rows) in enumerate(zip(regions, self._rows(chunk, context), strict=True)):
             own = {name: column if rows is None else column.take(rows) for name, column in columns.items()}
             totals.array[:, place] = len(own["error"]), *(column.sum() for column in own.values())
             if axes and len(own["error"]):
@@ -39,22 +42,32 @@ class GroupBins(Plan[RegionSums]):
     def merge(self, first: RegionSums, second: RegionSums) -> RegionSums:
         return RegionSums(first.totals + second.totals, first.bins + second.bins)
 
-    def _rows(self, chunk: Binned) -> Iterator[Array | None]:
-        """The rows of each region, or None for all."""
-        predicates = self.request.conditions.predicates
+    def _rows(self, chunk: Binned, context: ExecutionContext) -> Iterator[Array | None]:
+        """The rows of each region, or None for all. Successive requests share most of their masks."""
+        if (masks := context.bitmaps.get(chunk, "masks", None)) is None:
+            context.bitmaps.put(chunk, None, masks := _Masks())
+        for (inside, outside), _ in self.request.regions:
+            own = [masks.holding(chunk.codes, predicate) for predicate in inside]
+            own += [masks.outside(chunk.codes, outside)] if outside else []
+            yield reduce(np.logical_and, own).nonzero()[0] if own else None
 
-        @cache
-        def holds(predicate: int) -> Array:
-            return predicates[predicate].holds(chunk.codes[predicates[predicate].feature])
 
-        @cache
-        def outside(slices: tuple[Slice, ...]) -> Array:
-            last = ~reduce(np.logical_and, map(holds, slices[-1]))
-            return last & outside(slices[:-1]) if slices[:-1] else last
+class _Masks(dict[object, Array]):
+    def holding(self, codes: Array, predicate: Predicate) -> Array:
+        if predicate not in self:
+            self._keep(predicate, predicate.holds(codes[predicate.feature]))
+        return self[predicate]
 
-        for region, _ in self.request.regions:
-            masks = [*map(holds, region.inside), *([outside(region.outside)] if region.outside else [])]
-            yield reduce(np.logical_and, masks).nonzero()[0] if masks else None
+    def outside(self, codes: Array, rules: tuple[Rule, ...]) -> Array:
+        if rules not in self:
+            last = ~reduce(np.logical_and, (self.holding(codes, predicate) for predicate in rules[-1]))
+            self._keep(rules, last & self.outside(codes, rules[:-1]) if rules[:-1] else last)
+        return self[rules]
+
+    def _keep(self, key: object, mask: Array) -> None:
+        if len(self) >= _MOST_MASKS:
+            del self[next(iter(self))]
+        self[key] = mask
 
 
 def _add(

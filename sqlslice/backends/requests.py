@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from sqlslice.arrays import Array
-from sqlslice.backends.binned import EVERYWHERE, Binned, Conditions, Cover, Slice
+from sqlslice.backends.binned import EVERYWHERE, Binned, Conditions, Cover
+from sqlslice.features.predicates import Rule
 from sqlslice.measures.summands import Summands
 from sqlslice.measures.sums import Sums
 from sqlslice.measures.table import TableStatistics
@@ -91,8 +92,8 @@ class BundlesRequest:
 class Region(NamedTuple):
     """The rows of a slice, apart from those in any of some others."""
 
-    inside: Slice = ()
-    outside: tuple[Slice, ...] = ()
+    inside: Rule = ()
+    outside: tuple[Rule, ...] = ()
 
 
 class Axis(NamedTuple):
@@ -108,7 +109,6 @@ class HistogramsRequest:
     """Histograms of some features in each region. Gives `RegionSums`."""
 
     summands: Summands
-    conditions: Conditions
     regions: Sequence[tuple[Region, Sequence[Axis]]]
 
 

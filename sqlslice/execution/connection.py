@@ -61,11 +61,16 @@ def open_session(
 def scratch_session(memory_limit: str | None = None, threads: int | None = None) -> Iterator[Session]:
     """A session for temporary tables, which go with it at the end of the block."""
     if memory_limit is None and threads is None:
-        session = Session(_scratch_database(os.getpid()).cursor())
+        session = shared_scratch()
     else:
         session = open_session(MEMORY, memory_limit=memory_limit, threads=threads)
     with session.connection:
         yield session
+
+
+def shared_scratch() -> Session:
+    """A new connection to the scratch database that has the default limits."""
+    return Session(_scratch_database(os.getpid()).cursor())
 
 
 @cache

@@ -63,6 +63,10 @@ class Predicate(NamedTuple):
         return mask
 
 
+# A slice without a list of predicates to name them by: its predicates, in the order of their features.
+Rule = tuple[Predicate, ...]
+
+
 class Predicates:
     """A list of predicates, ordered by feature.
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from sqlslice import progress
 from sqlslice.arrays import Array
+from sqlslice.backends.requests import Region
+from sqlslice.features.predicates import Rule
 from sqlslice.learning.growth import Growth
-from sqlslice.learning.space import Rule
-from sqlslice.learning.statistics import RegionStatistics, Rows
+from sqlslice.learning.statistics import RegionStatistics
 from sqlslice.measures.score import Scorer
 
 _SINGLE_SEEDS = 2
@@ -36,15 +37,15 @@ class Covering:
             seeds += (small if grid_seeds and not round else broad[:1] + small)[:_SINGLE_SEEDS]
             # Broad effects that outlast two rounds are mostly gradual, and more rounds would follow slopes.
             if round > 1 and broad and grid_seeds:
-                return kept, list(filter(None, growth.grow([Rows(broad[0], outside)])))
+                return kept, list(filter(None, growth.grow([Region(broad[0], outside)])))
             grown = dict.fromkeys(
-                filter(None, growth.grow([Rows(seed, outside) for seed in dict.fromkeys(seeds)]))
+                filter(None, growth.grow([Region(seed, outside) for seed in dict.fromkeys(seeds)]))
             )
             ranked = sorted(
-                grown, key=lambda rule: -np.subtract(*growth.gain_and_length(Rows(rule, outside)))
+                grown, key=lambda rule: -np.subtract(*growth.gain_and_length(Region(rule, outside)))
             )
             better = [(*outside, *ranked[:place]) for place in range(len(ranked))]
-            shares = self._excess_shares([Rows(rule, outside) for rule in ranked], better)
+            shares = self._excess_shares([Region(rule, outside) for rule in ranked], better)
             fresh = [rule for rule, share in zip(ranked, shares, strict=True) if share >= _KEPT_SHARE]
             seeds = [
                 rule
@@ -52,7 +53,7 @@ class Covering:
                 if _REGROWN_SHARE <= share < _KEPT_SHARE
             ]
             kept += fresh
-            scores = [growth.score(self._statistics.part(Rows(rule, outside))) for rule in fresh]
+            scores = [growth.score(self._statistics.part(Region(rule, outside))) for rule in fresh]
             if len(kept) >= most or not fresh or (round and max(scores) <= 0):
                 break
             if not round:  # a seed may have grown into another problem than its own
@@ -65,8 +66,10 @@ class Covering:
         A fit is taken unless it lowers the score there, as it would for a rule that was narrowed.
         """
         statistics, growth = self._statistics, self._growth
-        apart = [Rows(rule, tuple(other for other in rules if other != rule)) for rule in (*rules, *seeds)]
-        shares = self._excess_shares([Rows(rows.inside) for rows in apart], [rows.outside for rows in apart])
+        apart = [Region(rule, tuple(other for other in rules if other != rule)) for rule in (*rules, *seeds)]
+        shares = self._excess_shares(
+            [Region(rows.inside) for rows in apart], [rows.outside for rows in apart]
+        )
         loose = [
             rows
             for rows, share in zip(apart, shares, strict=True)
@@ -76,7 +79,7 @@ class Covering:
             rows.inside: fit
             for rows, fit in zip(loose, growth.grow(loose, extend=False), strict=True)
             if fit
-            and growth.score(statistics.part(Rows(fit, rows.outside)))
+            and growth.score(statistics.part(Region(fit, rows.outside)))
             >= growth.score(statistics.part(rows)) - _SCORE_NOISE
         }
         return list(dict.fromkeys(fits.get(rule, rule) for rule in rules)), [
@@ -85,7 +88,7 @@ class Covering:
 
     def _single_seeds(self, outside: tuple[Rule, ...]) -> tuple[list[Rule], list[Rule]]:
         """The best single predicates: the small or weak ones, and the broad and strong ones."""
-        statistics, rows = self._statistics, Rows((), outside)
+        statistics, rows = self._statistics, Region((), outside)
         statistics.fetch([(rows, statistics.coarse)])
         region, small, broad = statistics.part(rows), list[Rule](), list[Rule]()
         for split in self._growth.best_splits(rows, statistics.spaces):
@@ -102,7 +105,7 @@ class Covering:
         unordered = [own for own, space in statistics.spaces.items() if not space.has_ranges]
         found: list[Rule] = [
             (split.predicate,)
-            for split in self._growth.best_splits(Rows(), unordered)
+            for split in self._growth.best_splits(Region(), unordered)
             if split.inside.size < support and np.ptp(split.predicate.runs) == 0
         ]
         return found[:_SINGLE_SEEDS]
@@ -115,22 +118,22 @@ class Covering:
         return self._unexplained(seeds, [tuple(rules)] * len(seeds))
 
     def _unexplained(self, seeds: list[Rule], by: list[tuple[Rule, ...]]) -> list[Rule]:
-        shares = self._excess_shares([Rows(seed) for seed in seeds], by)
+        shares = self._excess_shares([Region(seed) for seed in seeds], by)
         return [
             seed
             for seed, share in zip(seeds, shares, strict=True)
             if share >= self._scorer.options.min_novelty
         ]
 
-    def _excess_shares(self, regions: Sequence[Rows], outside: Sequence[tuple[Rule, ...]]) -> Array:
+    def _excess_shares(self, regions: Sequence[Region], outside: Sequence[tuple[Rule, ...]]) -> Array:
         """The share of each region's excess error that lies outside some more rules."""
         statistics = self._statistics
-        smaller = [Rows(rows.inside, rules) for rows, rules in zip(regions, outside, strict=True)]
+        smaller = [Region(rows.inside, rules) for rows, rules in zip(regions, outside, strict=True)]
         statistics.fetch((rows, ()) for rows in (*regions, *smaller))
 
-        def excess(rows: Rows, around: Rows) -> float:
+        def excess(rows: Region, around: Region) -> float:
             part = statistics.part(rows)
-            return float(part.error - statistics.part(Rows((), around.outside)).rate * part.mass)
+            return float(part.error - statistics.part(Region((), around.outside)).rate * part.mass)
 
         return np.array(
             [

@@ -14,10 +14,10 @@ import numpy as np
 
 from sqlslice.arrays import Array, batches
 from sqlslice.backends.backend import Run
-from sqlslice.backends.requests import BundlesRequest, Sample
+from sqlslice.backends.requests import BundlesRequest, Region, Sample
 from sqlslice.features.predicates import NONE
 from sqlslice.learning.coarse_bins import RUNS, CoarseBins
-from sqlslice.learning.statistics import RegionStatistics, Rows
+from sqlslice.learning.statistics import RegionStatistics
 from sqlslice.measures.score import MIN_SCORE
 from sqlslice.measures.sums import Sums
 from sqlslice.search.cubes import contract
@@ -50,7 +50,7 @@ class Grid:
     ) -> None:
         self.bins, self._level = sorted(bins, key=lambda own: -own.bits), level
         self._scorer, self._sample = statistics.scorer, sample
-        scorer, whole = statistics.scorer, statistics.totals(Rows())
+        scorer, whole = statistics.scorer, statistics.totals(Region())
         self._deviation = math.sqrt(scorer.squared_deviations(whole)[0] / scorer.mass)
         # The variance of errors that are 0 or 1 grows as their mean does, and that of others as its square.
         dispersion = min(float(statistics.scaling.dispersion(whole)[0]), 1)

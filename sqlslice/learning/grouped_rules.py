@@ -4,16 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sqlslice.backends.requests import Axis
+from sqlslice.backends.requests import Axis, Region
 from sqlslice.features.derived import grouped_column, names_an_identifier
 from sqlslice.features.feature import Feature
-from sqlslice.features.predicates import Predicate
+from sqlslice.features.predicates import Predicate, Rule
 from sqlslice.learning import groups
 from sqlslice.learning.growth import Growth, without
 from sqlslice.learning.histograms import by_region, for_groups, regions_for
 from sqlslice.learning.likelihood import gain
-from sqlslice.learning.space import Rule
-from sqlslice.learning.statistics import RegionStatistics, Rows
+from sqlslice.learning.statistics import RegionStatistics
 from sqlslice.measures.score import Scorer
 
 
@@ -33,7 +32,7 @@ class GroupedRules:
             bool(group),
         )
         axes, coarse = groups.group_axes(features, statistics.spaces, group), set(statistics.coarse)
-        wanted = [(Rows(), statistics.coarse), (Rows(), [axis for axis in axes if axis not in coarse])]
+        wanted = [(Region(), statistics.coarse), (Region(), [axis for axis in axes if axis not in coarse])]
         sums = statistics.read(wanted)
         statistics.find_splits(wanted[:1], sums)
         (totals, own), (_, hashed) = by_region(wanted, sums)
@@ -61,7 +60,7 @@ class GroupedRules:
             settled += [rule for rule, predicate in weak if predicate is None]
             shorter = [rest for rule, each in weak if each and (rest := without(rule, each.feature))]
             pending = list(
-                dict.fromkeys(filter(None, growth.grow([Rows(rule) for rule in shorter], extend=False)))
+                dict.fromkeys(filter(None, growth.grow([Region(rule) for rule in shorter], extend=False)))
             )
         return list(dict.fromkeys(settled))
 
@@ -69,9 +68,9 @@ class GroupedRules:
         """Rho for each feature that groups the rows outside the confirmed rules."""
         if not (rules and self.suspects):
             return {}
-        wanted = [(Rows(*rows), axes) for rows, axes in regions_for(rules, [], self.suspects)]
+        wanted = regions_for(rules, [], self.suspects)
         parts, sizes = for_groups(by_region(wanted, self._statistics.read(wanted)), len(rules), self.suspects)
-        gains, lengths = np.array([growth.gain_and_length(Rows(rule)) for rule in rules]).T
+        gains, lengths = np.array([growth.gain_and_length(Region(rule)) for rule in rules]).T
         return groups.step_down(
             parts, sizes, lambda effects: gains / effects > lengths, self._features, self._scorer, self._given
         )[1]
@@ -82,7 +81,7 @@ class GroupedRules:
         """For each rule, the predicate with the least gain after the design effect, unless that suffices."""
         statistics = self._statistics
         regions = dict.fromkeys(
-            Rows(without(rule, own)) for rule in rules for own in (-1, *(each.feature for each in rule))
+            Region(without(rule, own)) for rule in rules for own in (-1, *(each.feature for each in rule))
         )
         wanted = [(rows, axes) for rows in regions]
         bins = {
@@ -91,7 +90,7 @@ class GroupedRules:
         }
 
         def net(rule: Rule, predicate: Predicate) -> float:
-            rows, parent = Rows(rule), Rows(without(rule, predicate.feature))
+            rows, parent = Region(rule), Region(without(rule, predicate.feature))
             effect = max(
                 groups.design_effect(rhos[own], bins[rows][own].size, bins[parent][own].size)
                 for own in bins[rows]

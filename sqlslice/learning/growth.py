@@ -3,11 +3,10 @@
 import math
 from collections.abc import Generator, Iterable, Sequence
 
-from sqlslice.backends.requests import Axis
-from sqlslice.features.predicates import Predicate
+from sqlslice.backends.requests import Axis, Region
+from sqlslice.features.predicates import Predicate, Rule
 from sqlslice.learning.likelihood import Part, gain
-from sqlslice.learning.space import Rule
-from sqlslice.learning.statistics import RegionStatistics, Rows, Split, Wanted
+from sqlslice.learning.statistics import RegionStatistics, Split, Wanted
 from sqlslice.measures.score import Scorer, score
 
 # A predicate must gain this much beyond its description length and the choice of its feature.
@@ -41,12 +40,12 @@ class Growth:
         self._depth = scorer.depth(len(self._spaces))
         self.threshold = math.log(max(len(self._spaces), 1)) + _LEAST_GAIN
 
-    def best_splits(self, rows: Rows, features: Iterable[int]) -> list[Split]:
+    def best_splits(self, rows: Region, features: Iterable[int]) -> list[Split]:
         """Each feature's best predicate on its coarse bins if that passes the threshold, best first."""
         splits = (self._statistics.split(rows, self._spaces[feature].coarse) for feature in features)
         return sorted((split for split in splits if split.net > self.threshold), key=lambda split: -split.net)
 
-    def grow(self, seeds: Sequence[Rows], extend: bool = True) -> list[Rule]:
+    def grow(self, seeds: Sequence[Region], extend: bool = True) -> list[Rule]:
         """All seeds take their steps together, so that each step is one request."""
         growing = {place: self._steps(*seed, extend) for place, seed in enumerate(seeds)}
         grown: list[Rule] = [()] * len(seeds)
@@ -60,20 +59,20 @@ class Growth:
                     del growing[place]
             self._statistics.fetch(wanted)
         self._statistics.fetch(
-            (Rows(rule, seed.outside), ()) for rule, seed in zip(grown, seeds, strict=True) if rule
+            (Region(rule, seed.outside), ()) for rule, seed in zip(grown, seeds, strict=True) if rule
         )
         return grown
 
-    def gain_and_length(self, rows: Rows) -> tuple[float, float]:
+    def gain_and_length(self, rows: Region) -> tuple[float, float]:
         """What a whole rule gains against the other rows of its region, and what it must gain."""
-        statistics, region = self._statistics, Rows((), rows.outside)
+        statistics, region = self._statistics, Region((), rows.outside)
         dispersion = statistics.scaling.dispersion(statistics.totals(region))[0]
         length = sum(self._spaces[each.feature].length(each) + self.threshold for each in rows.inside)
         return float(gain(statistics.part(rows), statistics.part(region), dispersion)), length
 
     def score(self, part: Part) -> float:
         """By the clipped errors."""
-        whole = self._statistics.part(Rows())
+        whole = self._statistics.part(Region())
         lift = 1 + (part.rate - whole.rate) / self._statistics.scale
         return float(score(self._scorer.options.alpha, lift, max(part.mass, 1e-9) / whole.mass))
 
@@ -84,9 +83,9 @@ class Growth:
         compared, least = set[frozenset[int]](), 0.0
         for _ in range(_MOST_STEPS):
             seen.add(rule)
-            rows, features = Rows(rule, outside), [predicate.feature for predicate in rule]
+            rows, features = Region(rule, outside), [predicate.feature for predicate in rule]
             parents = {
-                own: Rows(having(rule, wider[own]) if own in wider else without(rule, own), outside)
+                own: Region(having(rule, wider[own]) if own in wider else without(rule, own), outside)
                 for own in features
             }
             yield [
@@ -134,7 +133,7 @@ class Growth:
                 break
         return rule
 
-    def _stand_ins(self, rows: Rows, features: list[int]) -> list[Axis]:
+    def _stand_ins(self, rows: Region, features: list[int]) -> list[Axis]:
         """The features on which another predicate might select much the same rows as one of the rule's."""
         crowded = {
             own: self._statistics.split(rows, self._spaces[own].coarse).concentration for own in features

@@ -8,7 +8,7 @@ import numpy as np
 
 from sqlslice.arrays import Array
 from sqlslice.backends.backend import Run
-from sqlslice.backends.binned import Conditions, Slice
+from sqlslice.backends.binned import Slice
 from sqlslice.backends.requests import Axis, HistogramsRequest, Region, RegionSums
 from sqlslice.features.predicates import Predicates
 from sqlslice.learning.groups import Histograms
@@ -23,12 +23,14 @@ PARTS = 10
 _MOVED_SHARE, _MOVED_Z = 0.4, 3.5
 
 
-def regions_for(slices: Sequence[tuple], axes: Sequence[Axis], groups: Sequence[Axis]) -> list[tuple]:
+def regions_for(
+    slices: Sequence[tuple], axes: Sequence[Axis], groups: Sequence[Axis]
+) -> list[tuple[Region, Sequence[Axis]]]:
     """A partition of the rows, with all axes, and then each whole slice, with those of the groups."""
     first = tuple(slices[:PARTS])
-    parts = [*((part, first[:place]) for place, part in enumerate(first)), ((), first)]
+    parts = [*(Region(part, first[:place]) for place, part in enumerate(first)), Region((), first)]
     every = list(dict.fromkeys([*axes, *groups]))
-    return [*((part, every) for part in parts), *(((part, ()), groups) for part in slices)]
+    return [*((part, every) for part in parts), *((Region(part), groups) for part in slices)]
 
 
 def by_region(wanted: Sequence[tuple], sums: RegionSums) -> list[Histograms]:
@@ -63,7 +65,8 @@ class SliceHistograms:
 
     @property
     def regions(self) -> list[tuple[Region, Sequence[Axis]]]:
-        return [(Region(*region), axes) for region, axes in regions_for(self.slices, self.axes, self.groups)]
+        """With the predicates' numbers in their place."""
+        return regions_for(self.slices, self.axes, self.groups)
 
     def read(self, run: Run, predicates: Predicates) -> "SliceHistograms":
         self.now = self._request(run, predicates)
@@ -111,4 +114,5 @@ class SliceHistograms:
         return False
 
     def _request(self, run: Run, predicates: Predicates) -> RegionSums:
-        return run(HistogramsRequest(self.summands, Conditions(predicates), self.regions))
+        rules = [tuple(map(predicates.__getitem__, part)) for part in self.slices]
+        return run(HistogramsRequest(self.summands, regions_for(rules, self.axes, self.groups)))

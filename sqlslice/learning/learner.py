@@ -7,16 +7,16 @@ from typing import NamedTuple
 from sqlslice import progress
 from sqlslice.backends.backend import Run
 from sqlslice.backends.binned import Slice
-from sqlslice.backends.requests import Axis
+from sqlslice.backends.requests import Axis, Region
 from sqlslice.features.feature import Feature
 from sqlslice.features.fixed_bins import fixed_predicates, usable
-from sqlslice.features.predicates import Predicate, Predicates
+from sqlslice.features.predicates import Predicate, Predicates, Rule
 from sqlslice.learning.covering import Covering
 from sqlslice.learning.grouped_rules import GroupedRules
 from sqlslice.learning.growth import Growth
 from sqlslice.learning.seeds import Seeds, find_seeds
-from sqlslice.learning.space import Rule, Space, spaces_of
-from sqlslice.learning.statistics import RegionStatistics, Rows
+from sqlslice.learning.space import Space, spaces_of
+from sqlslice.learning.statistics import RegionStatistics
 from sqlslice.measures.score import Scorer
 from sqlslice.options import SearchOptions
 from sqlslice.search.levels import LevelStats
@@ -91,7 +91,7 @@ def _learn_rules(
         return _Rules([], [], [], Seeds([], scorer.depth(1), [], []))
     growth, most = Growth(statistics, scorer), max(scorer.options.k, _LEAST_SLICES)
     covering = Covering(statistics, growth, scorer)
-    statistics.fetch([(Rows(), statistics.coarse)])
+    statistics.fetch([(Region(), statistics.coarse)])
     seeds = find_seeds(statistics, run, effort.seed_level, most)
     novel = covering.novel(seeds.rules)
     rules, broad = covering.cover(novel[:_LEAST_SLICES], most, effort.rounds)

@@ -10,13 +10,13 @@ import numpy as np
 
 from sqlslice.arrays import Array
 from sqlslice.backends.backend import Run
-from sqlslice.backends.requests import BundlesRequest, Sample
+from sqlslice.backends.requests import BundlesRequest, Region, Sample
 from sqlslice.errors import LimitError, option, option_name
-from sqlslice.features.predicates import NONE
+from sqlslice.features.predicates import NONE, Rule
 from sqlslice.learning.coarse_bins import RUNS, CoarseBins
 from sqlslice.learning.grid import Grid
-from sqlslice.learning.space import Rule, Space
-from sqlslice.learning.statistics import RegionStatistics, Rows
+from sqlslice.learning.space import Space
+from sqlslice.learning.statistics import RegionStatistics
 from sqlslice.measures.score import Scorer
 from sqlslice.options.search import DEFAULT_LEVEL
 from sqlslice.profiling.categories import FEW_CATEGORIES
@@ -49,7 +49,7 @@ class _Found(NamedTuple):
 def find_seeds(statistics: RegionStatistics, run: Run, deepest: int | None, most: int) -> Seeds:
     """The best slices that are apart. The whole table's coarse histograms have been read."""
     spaces, scorer, options = statistics.spaces, statistics.scorer, statistics.scorer.options
-    splits = {own: statistics.split(Rows(), space.coarse) for own, space in spaces.items()}
+    splits = {own: statistics.split(Region(), space.coarse) for own, space in spaces.items()}
     promising, depth = sorted(spaces, key=lambda own: -splits[own].net), scorer.depth(len(spaces))
     deepest = min(deepest or depth, depth, max(_FEATURES))
     bins_of = cache(lambda own, bins: CoarseBins(spaces[own], splits[own], bins))
@@ -102,7 +102,7 @@ def _sample(spaces: dict[int, Space], run: Run, scorer: Scorer) -> Sample:
     ]
     sample = Sample(sorted(stable, key=lambda own: -spaces[own].bins)[:_HASHED_FEATURES], share)
     # Equal rows are all in or all out, and if there are many of them, the sample has the wrong size.
-    rows = run(BundlesRequest(scorer.summands, [{}], 1, [(0,)], sample)).size[0]
+    rows = run(BundlesRequest(scorer.summands, [], 1, [()], sample)).size[0]
     return sample if abs(rows / (share * scorer.rows) - 1) < _SAMPLE_TOLERANCE else Sample()
 
 

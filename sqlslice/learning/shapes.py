@@ -11,7 +11,7 @@ from sqlslice.learning.likelihood import Part, neutral_rate
 from sqlslice.learning.space import Space
 
 # The search for a band starts from cuts that lie so many standard deviations above the region's rate.
-_BAND_STARTS = np.array([0.03, 0.25, 1.0])[:, None]
+_BAND_STARTS = np.array([0.08, 0.8])[:, None]
 _ITERATIONS = 3
 # Each value that a set lists must bring this share of its gain, which keeps sets readable.
 _SHARE_PER_VALUE = 0.007

@@ -16,13 +16,10 @@ from sqlslice.backends.requests import Axis
 from sqlslice.features.derived import calendar_part, names_an_identifier
 from sqlslice.features.feature import MISSING, Feature
 from sqlslice.features.fixed_bins import IS_MISSING, IS_PRESENT
-from sqlslice.features.predicates import OPEN, Predicate
+from sqlslice.features.predicates import OPEN, Predicate, Rule
 from sqlslice.features.rounding import roundest
 from sqlslice.profiling.categories import FEW_CATEGORIES
 from sqlslice.profiling.fit import least_category_rows
-
-# A slice that is still being learned: its predicates, in the order of their features.
-Rule = tuple[Predicate, ...]
 
 OR_MISSING = 3.0
 _FEW_NUMBERS = 5

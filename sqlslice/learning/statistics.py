@@ -3,30 +3,21 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from sqlslice.arrays import Array, batches
 from sqlslice.backends.backend import Run
-from sqlslice.backends.binned import Conditions
 from sqlslice.backends.requests import Axis, HistogramsRequest, Region, RegionSums
-from sqlslice.features.predicates import Predicate, Predicates
+from sqlslice.features.predicates import Predicate
 from sqlslice.learning.likelihood import Part, Scaling, clipped_summands
 from sqlslice.learning.shapes import Regions
-from sqlslice.learning.space import Rule, Space
+from sqlslice.learning.space import Space
 from sqlslice.learning.splits import Splits
 from sqlslice.measures.score import Scorer
 from sqlslice.measures.sums import Sums
 
 _BINS_PER_REQUEST = 1_000_000
-
-
-class Rows(NamedTuple):
-    """The rows of a rule, apart from those of some others."""
-
-    inside: Rule = ()
-    outside: tuple[Rule, ...] = ()
 
 
 @dataclass
@@ -54,7 +45,7 @@ class Split:
 
 
 # The histograms that are wanted in a region. Without any, its totals are.
-Wanted = tuple[Rows, Sequence[Axis]]
+Wanted = tuple[Region, Sequence[Axis]]
 
 
 class RegionStatistics:
@@ -67,13 +58,13 @@ class RegionStatistics:
         )
         self.coarse = [space.coarse for space in spaces.values()]
         self._unclipped = scorer
-        self._totals: dict[Rows, Sums] = {}
-        self._splits: dict[Rows, dict[Axis, Split]] = {}
+        self._totals: dict[Region, Sums] = {}
+        self._splits: dict[Region, dict[Axis, Split]] = {}
 
     @cached_property
     def scale(self) -> float:
         """What raises the lift by 1, as a rate: the table's mean absolute clipped error."""
-        whole = self._totals[Rows()]
+        whole = self._totals[Region()]
         ends = Sums.join([whole, whole])
         ends.error = 0, whole.magnitude[0]
         return max(float(np.diff(self.scaling.part(ends).rate)[0]), 1e-12)
@@ -81,25 +72,25 @@ class RegionStatistics:
     @cached_property
     def scorer(self) -> Scorer:
         """By the clipped errors."""
-        table = replace(self._unclipped.table, summands=self.summands, sums=self._totals[Rows()])
+        table = replace(self._unclipped.table, summands=self.summands, sums=self._totals[Region()])
         return Scorer(self._unclipped.options, table)
 
     def leave_out(self, features: set[int]) -> None:
         self.spaces = {own: space for own, space in self.spaces.items() if own not in features}
         self.coarse = [space.coarse for space in self.spaces.values()]
 
-    def totals(self, rows: Rows) -> Sums:
+    def totals(self, rows: Region) -> Sums:
         return self._totals[rows]
 
-    def part(self, rows: Rows) -> Part:
+    def part(self, rows: Region) -> Part:
         return self.scaling.part(self._totals[rows])[0]
 
-    def split(self, rows: Rows, axis: Axis) -> Split:
+    def split(self, rows: Region, axis: Axis) -> Split:
         return self._splits[rows][axis]
 
     def fetch(self, wanted: Iterable[Wanted]) -> None:
         """Find the best splits of those histograms that have not been read yet."""
-        lacking: dict[Rows, dict[Axis, None]] = {}
+        lacking: dict[Region, dict[Axis, None]] = {}
         for rows, axes in wanted:
             known = self._splits.setdefault(rows, {})
             if (fresh := [axis for axis in axes if axis not in known]) or rows not in self._totals:
@@ -110,17 +101,7 @@ class RegionStatistics:
             self.find_splits(pending[batch], self.read(pending[batch]))
 
     def read(self, wanted: Sequence[Wanted]) -> RegionSums:
-        predicates = sorted(
-            {each for rows, _ in wanted for rule in (rows.inside, *rows.outside) for each in rule}
-        )
-        number = {predicate: place for place, predicate in enumerate(predicates)}.__getitem__
-        regions = [
-            (Region(tuple(map(number, inside)), tuple(tuple(map(number, rule)) for rule in outside)), axes)
-            for (inside, outside), axes in wanted
-        ]
-        sums: RegionSums = self._run(
-            HistogramsRequest(self.summands, Conditions(Predicates(predicates)), regions)
-        )
+        sums: RegionSums = self._run(HistogramsRequest(self.summands, wanted))
         self._totals.update((rows, sums.totals[place : place + 1]) for place, (rows, _) in enumerate(wanted))
         return sums
 

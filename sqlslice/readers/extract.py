@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 
+import pyarrow as pa
+
 from sqlslice.errors import OptionError, option_name
 from sqlslice.execution.session import Session, StatementError
 from sqlslice.readers import databases, delta, files, frames, postgres
@@ -27,6 +29,8 @@ class Extract:
     costly: bool = False  # each read parses or computes the rows again, so copy them before many reads
     settled: ReadOptions = field(default_factory=ReadOptions)  # the `fallback` for later files
     part_rows: Callable[[], float] = lambda: 0  # the mean size of its row groups or chunks, if several
+    # The columns of a frame that DuckDB would hand back as they are, by their name and SQL type in it.
+    arrays: Mapping[tuple[str, str], pa.ChunkedArray] = field(default_factory=dict)
 
 
 @contextmanager
@@ -52,7 +56,15 @@ def open_data(
         source = conform(request, _read(request, data))
         given = {name: value for name, value in vars(options).items() if value and name in _CONVENTIONS}
         settled = replace(request.fallback, **given)
-        yield Extract(source.relation, source.types, request.notes, source.costly, settled, source.part_rows)
+        yield Extract(
+            source.relation,
+            source.types,
+            request.notes,
+            source.costly,
+            settled,
+            source.part_rows,
+            source.arrays,
+        )
 
 
 def _read(request: ReadRequest, data: object) -> RawRows:

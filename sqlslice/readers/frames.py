@@ -11,6 +11,13 @@ from sqlslice.errors import DataError
 from sqlslice.execution.session import translated
 from sqlslice.readers.source import BATCH_ROWS, RawRows, ReadRequest, reading
 
+_PLAIN_TYPES = {
+    *(
+        pa.from_numpy_dtype(kind)
+        for kind in ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8", "bool", "M8[us]", "M8[ns]"]
+    ),
+    *(pa.string(), pa.large_string(), pa.string_view(), pa.date32()),
+}
 _NAME = "the data frame"
 
 
@@ -19,8 +26,10 @@ def read_frame(request: ReadRequest, data: Any) -> RawRows:
         if isinstance(data, duckdb.DuckDBPyRelation):
             return read_relation(request, "the relation", data)
         if (table := _in_memory(data)) is not None:
-            source = request.view(_NAME, _scannable(request, table))
+            source = request.view(_NAME, scanned := _scannable(request, table))
             source.part_rows = lambda: len(table) / parts if (parts := len(table.to_batches())) > 1 else 0
+            columns = zip(source.types.items(), scanned.columns, strict=True)
+            source.arrays = {key: column for key, column in columns if column.type in _PLAIN_TYPES}
             return source
         if hasattr(data, "__arrow_c_stream__"):
             return request.copy("the Arrow stream", pa.RecordBatchReader.from_stream(data))

@@ -50,6 +50,7 @@ class RawRows:
     untyped: Sequence[str] = ()
     costly: bool = False
     part_rows: Callable[[], float] = lambda: 0  # see Extract
+    arrays: dict[tuple[str, str], pa.ChunkedArray] = field(default_factory=dict)  # see Extract
     on_disk: bool = False  # any connection can read the relation
     padded: bool = False  # may hold empty rows, footers, repeated headers and spaces around text
     is_list: bool = False  # its only column is one that the user named, so a blank is no missing value

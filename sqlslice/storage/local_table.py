@@ -73,7 +73,10 @@ class LocalTable(Table[LocalEngine]):
         engine = self._engine_for(extract.types, stack)
         relation = engine.stage(extract) if extract.costly else extract.relation
         _check_first_ids(engine, relation, key)
-        return partial(engine.backend, relation)
+        arrays = {
+            name: array for (name, kind), array in extract.arrays.items() if extract.types.get(name) == kind
+        }
+        return partial(DuckDBBackend, self._session, self._context, relation, extract.types, arrays=arrays)
 
     def materialize(self, extract: Extract, key: Sequence[str]) -> RowsWhere:
         engine = self._engine_for(extract.types, ExitStack())

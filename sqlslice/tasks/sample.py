@@ -13,7 +13,7 @@ from sqlslice.features.columns import Column
 
 SAMPLE_ROWS = 2000
 # From this many rows, DuckDB drops most of them before they are exported.
-_THINNED_FROM = 100_000
+_THINNED_FROM = 20_000
 _THINNING_COLUMNS = 6
 
 
