@@ -12,7 +12,7 @@ import polars as pl
 
 import sqlslice
 from benchmarks.harness.arguments import Parser
-from benchmarks.harness.planting import plant, real_features
+from benchmarks.harness.planting import jaccard, plant, real_features
 from benchmarks.harness.tables import Table, print_machine
 from benchmarks.peers.error_analysis import subgroup_masks, tree_masks
 
@@ -28,10 +28,6 @@ PEERS: dict[str, Callable[[pl.DataFrame], list[np.ndarray]]] = {
     "tree": tree_masks,
     "pysubgroup": subgroup_masks,
 }
-
-
-def jaccard(first: np.ndarray, second: np.ndarray) -> float:
-    return np.count_nonzero(first & second) / np.count_nonzero(first | second)
 
 
 def scores(errors: np.ndarray, mask: np.ndarray) -> bool:

@@ -10,15 +10,14 @@ from pathlib import Path
 import sqlslice
 from benchmarks.harness import tables
 from benchmarks.harness.arguments import Parser, limits_of
-from benchmarks.harness.cases import CASES, Case, scored_workload
+from benchmarks.harness.cases import CASES, Case
 from benchmarks.harness.child import Limits, Outcome, emit, in_child
-from benchmarks.harness.tables import Table, duration_or_failure, quotient, ratio, size, times
+from benchmarks.harness.tables import Table, duration_or_failure, quotient, size, times
 from benchmarks.harness.timing import median_of, timed
 from benchmarks.harness.workload import Workload, scores_of, warm_up
 from benchmarks.peers import slicefinder, systemds
 
 PEERS = ["systemds", "sliceline"]
-DEFAULTS_BESIDE = {"adult-3": "adult", "flights-3": "flights"}
 SLOWER_PEER_SECONDS = 60
 
 
@@ -36,10 +35,6 @@ def time_search(workload: Workload) -> None:
 
 def time_coded(case: Case, data: Path) -> None:
     time_search(case.workload(data))
-
-
-def time_scored(table: str, data: Path) -> None:
-    time_search(scored_workload(data, table))
 
 
 def run_sliceline(limits: Limits, args: argparse.Namespace, case: Case, workload: Workload) -> Outcome:
@@ -79,19 +74,17 @@ def our_verdict(case: Case, ours: Outcome) -> str | None:
     return case.verdict(ours.get("stored_scores")) if verdict == "right" else verdict
 
 
-def compare_plain(args: argparse.Namespace) -> dict[str, float | None]:
-    """Print the main table, and return SystemDS's seconds by case."""
+def compare(args: argparse.Namespace) -> None:
     table = Table(
         "Plain ranking on the coded tables. A peer's cell has its time, peak memory and scores.",
         *("case", "`find`", "`connect`, `load`, `find`", "peak memory", "scores", "SystemDS", "sliceline"),
         *("faster peer / `find`", "faster peer / `connect`, `load`, `find`"),
     )
-    systemds_seconds, gains, stored_gains = {}, [], []
+    gains, stored_gains = [], []
     for case in (CASES[name] for name in args.cases):
         ours = in_child(limits_of(args), time_coded, case, args.data)
         peers = run_peers(args, case)
         faster = min(filter(None, (peer.get("seconds") for peer in peers.values())), default=None)
-        systemds_seconds[case.name] = peers["systemds"].get("seconds")
         gains.append(quotient(faster, ours.get("seconds")))
         stored_gains.append(quotient(faster, ours.get("stored_seconds")))
         table.row(
@@ -102,23 +95,6 @@ def compare_plain(args: argparse.Namespace) -> dict[str, float | None]:
         )
     tables.print_geometric_mean("`find` against the faster peer", gains)
     tables.print_geometric_mean("`connect`, `load`, `find` against the faster peer", stored_gains)
-    return systemds_seconds
-
-
-def compare_defaults(args: argparse.Namespace, systemds_seconds: dict[str, float | None]) -> None:
-    table = Table(
-        "The defaults (ranges, distinct list) on readable columns, beside single bins on the coded table.",
-        *("table", "`find`", "`connect`, `load`, `find`", "peak memory", "SystemDS, depth 3"),
-        "SystemDS / `find`",
-    )
-    for case, scored in DEFAULTS_BESIDE.items():
-        if case in args.cases:
-            ours = in_child(limits_of(args), time_scored, scored, args.data)
-            table.row(
-                *(scored, duration_or_failure(ours), duration_or_failure(ours, "stored_seconds")),
-                *(size(ours.peak_bytes), tables.duration(systemds_seconds[case])),
-                ratio(systemds_seconds[case], ours.get("seconds")),
-            )
 
 
 def main() -> None:
@@ -131,9 +107,7 @@ def main() -> None:
     parser.limits(seconds=900)
     args = parser.parse_args()
     tables.print_machine(args.peer_python, args.peers)
-    systemds_seconds = compare_plain(args)
-    if DEFAULTS_BESIDE.keys() & args.cases:
-        compare_defaults(args, systemds_seconds)
+    compare(args)
 
 
 if __name__ == "__main__":

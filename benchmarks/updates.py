@@ -4,7 +4,6 @@
   growth    12 inserted and 12 deleted rows, on a table and on ten copies of it
   large     large updates, up to a change of every error, beside a fresh load and search
   many      many small updates: time and stored state, at first and at last
-  defaults  12 inserted rows under the default options, beside the search
 
 Only `peer` needs SystemDS.
 """
@@ -21,7 +20,7 @@ import polars as pl
 import sqlslice
 from benchmarks.harness import tables
 from benchmarks.harness.arguments import Parser, limits_of
-from benchmarks.harness.cases import CASES, Case, same_scores, scored_workload
+from benchmarks.harness.cases import CASES, Case, same_scores
 from benchmarks.harness.child import Outcome
 from benchmarks.harness.tables import Table, duration, duration_or_failure, quotient, ratio, size, times
 from benchmarks.harness.timing import median_of, timed
@@ -178,18 +177,7 @@ def many(args: argparse.Namespace) -> None:
                 table.row(case.name, end, duration(seconds), slices, rows, size(file_bytes))
 
 
-def defaults(args: argparse.Namespace) -> None:
-    table = Table(
-        f"{SMALL_DELTA} inserted rows under the defaults (ranges, distinct list), on readable columns.",
-        *("table", "update", "search from scratch", "search / update"),
-    )
-    for name in ("flights", "adult"):
-        workload = scored_workload(args.data, name).keyed()
-        update, scratch, _ = time_inserts(workload, workload.new_rows(UPDATES))
-        table.row(name, duration(update), duration(scratch), ratio(scratch, update))
-
-
-PARTS = {part.__name__: part for part in (peer, growth, large, many, defaults)}
+PARTS = {part.__name__: part for part in (peer, growth, large, many)}
 
 
 def main() -> None:

@@ -1,7 +1,8 @@
-"""Plants problems in the features of real tables, so that the right answer is known."""
+"""Plants problems in the features of real and of generated tables, so that the right answer is known."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,17 @@ import polars as pl
 
 BASE_RATE = 0.08
 SHARES = 0.005, 0.08
+COLUMN_KINDS = ("numbers", "flags", "mixed", "correlated")
 
 
 @dataclass(frozen=True)
 class Problem:
     description: str
     mask: np.ndarray
+
+
+def jaccard(first: np.ndarray, second: np.ndarray) -> float:
+    return np.count_nonzero(first & second) / np.count_nonzero(first | second)
 
 
 def real_features(data: Path) -> dict[str, pl.DataFrame]:
@@ -47,8 +53,35 @@ def plant(
         problem = next(each for each in problems_in(frame, random) if lift[each.mask].mean() < 1.2)
         problems.append(problem)
         lift[problem.mask] = random.uniform(*lifts)
-    errors = random.normal(size=rows) ** 2 * lift if seed % 2 else random.random(rows) < BASE_RATE * lift
-    return frame.with_columns(error=errors.astype(float)), problems
+    return frame.with_columns(error=_errors(lift, seed, random)), problems
+
+
+def three_column_problem(rows: int, columns: int, kind: str, seed: int) -> tuple[pl.DataFrame, Problem]:
+    """A generated table with one problem, which has at least 1% of the rows and a lift of 4 to 8."""
+    random = np.random.default_rng([seed, rows, columns])
+    factors, words = random.normal(size=(5, rows)), pl.Series(list("abcdefgh"))
+    makers = {
+        "numbers": [lambda: random.normal(size=rows), lambda: random.lognormal(3, 1, rows).round(2)],
+        "flags": [lambda: random.random(rows) < random.uniform(0.1, 0.6)],
+        "correlated": [lambda: factors[random.integers(5)] + random.normal(0, 0.4, rows)],
+    }
+    makers["mixed"] = [
+        *(makers["numbers"][0], *makers["flags"]),
+        lambda: random.integers(0, 100, rows),
+        lambda: words.gather(random.integers(0, random.integers(3, 9), rows)),
+    ]
+    frame = pl.DataFrame({f"x{place}": make() for place, make in zip(range(columns), cycle(makers[kind]))})
+    problem = next(
+        each for each in problems_in(frame, random, (0.01, 0.08)) if each.description.count(" AND ") == 2
+    )
+    lift = np.where(problem.mask, random.uniform(4, 8), 1)
+    return frame.with_columns(error=_errors(lift, seed, random)), problem
+
+
+def _errors(lift: np.ndarray, seed: int, random: np.random.Generator) -> np.ndarray:
+    if seed % 2:
+        return random.normal(size=len(lift)) ** 2 * lift
+    return (random.random(len(lift)) < BASE_RATE * lift).astype(float)
 
 
 def problems_in(
@@ -73,6 +106,8 @@ def _condition(column: pl.Series, random: np.random.Generator) -> tuple[str, pl.
     name, present = column.name, column.drop_nulls()
     if column.has_nulls() and random.random() < 0.15:
         return f"{name} is missing", column.is_null()
+    if column.dtype == pl.Boolean:
+        return name, column
     if column.dtype == pl.String:
         values = (
             present[random.integers(len(present), size=random.choice([1, 1, 3, 7]))].unique().sort().to_list()

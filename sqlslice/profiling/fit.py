@@ -46,7 +46,7 @@ def fit_features(
     """
     least_rows = least_category_rows(len(rows), learning)
     ordered = {column: column.is_ordered and column.name not in options.categorical for column in columns}
-    profiles = profile_columns(ordered, rows, least_rows)
+    profiles = profile_columns({c: _bins(c, options) * ordered[c] for c in columns}, rows, least_rows)
     for column in columns if note and options.features is None else ():
         if (
             note
@@ -67,7 +67,7 @@ def fit_features(
         for c in columns
         if c in learned and _is_free_text(c, profiles[c], len(rows))
     }
-    profiles |= profile_columns(dict.fromkeys(lengths.values(), True), rows, least_rows)
+    profiles |= profile_columns(dict.fromkeys(lengths.values(), DEFAULT_BINS), rows, least_rows)
     few = {
         column: own.values(fine_bins.FEW_VALUES)
         for column, own in profiles.items()
@@ -119,7 +119,7 @@ def _other_groups(candidates: Sequence[Column], features: Sequence[Column]) -> l
 
 def add_categories(features: Sequence[Feature], rows: Backend, least_rows: float) -> None:
     """Give a bin to each value of these features that may have this many of the rows."""
-    profiles = profile_columns({feature.column: False for feature in features}, rows, least_rows)
+    profiles = profile_columns({feature.column: 0 for feature in features}, rows, least_rows)
     for feature in features:
         profiles[feature.column].extend(feature, least_rows)
 

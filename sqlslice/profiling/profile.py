@@ -1,6 +1,6 @@
 """One pass that profiles columns: the counts of unordered values, and histograms of ordered ones."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +11,8 @@ from sqlslice.arrays import Array, in_threads
 from sqlslice.backends.backend import Backend, ColumnAggregate
 from sqlslice.features.columns import Column, keys_of
 from sqlslice.profiling.categories import Categories
-from sqlslice.profiling.quantiles import Histogram, Split
+from sqlslice.profiling.fine_bins import TAIL_SHARES
+from sqlslice.profiling.quantiles import Histogram, Split, quantile_ranks
 
 
 @dataclass(frozen=True)
@@ -20,12 +21,14 @@ class OrderedProfile:
     finite_ends: tuple[Any, ...]
 
     @classmethod
-    def of(cls, values: pa.ChunkedArray, whole: bool) -> "OrderedProfile":
+    def of(cls, values: pa.ChunkedArray, bins: int | None) -> "OrderedProfile":
+        """`bins` are given if the values are the whole column, which then needs no further pass."""
         keys, _ = keys_of(values)
-        finite = keys[np.isfinite(keys)] if keys.dtype.kind == "f" else keys
-        return cls(
-            Histogram.of(keys, whole), (finite.min().item(), finite.max().item()) if len(finite) else ()
-        )
+        histogram = Histogram.of(keys, quantile_ranks(len(keys), bins, TAIL_SHARES) if bins else None)
+        ends = np.append(histogram.low[:1], histogram.high[-1:])
+        if not np.isfinite(ends).all():
+            ends = keys[np.isfinite(keys)]
+        return cls(histogram, (ends.min().item(), ends.max().item()) if len(ends) else ())
 
     def merge(self, other: "OrderedProfile") -> "OrderedProfile":
         ends = self.finite_ends + other.finite_ends
@@ -41,29 +44,29 @@ Profile = OrderedProfile | Categories
 
 
 class _ProfileColumns(ColumnAggregate[list[Any]]):
-    def __init__(self, ordered: dict[Column, bool], rows: int, least_rows: float) -> None:
-        self.columns = [column.sql for column in ordered]
-        self._ordered, self._rows = list(ordered.items()), rows
+    def __init__(self, bins: Mapping[Column, int], rows: int, least_rows: float) -> None:
+        self.columns = [column.sql for column in bins]
+        self._bins, self._rows = list(bins.items()), rows
         # What chunks leave unlisted then adds up to less than half of `least_rows`.
         self._share = least_rows / max(rows, 1) / 2
 
     def partial(self, chunk: pa.Table, first_row: int, threads: int) -> list[Any]:
         def profile(place: int) -> Profile:
-            column, ordered = self._ordered[place]
-            if ordered:
-                return OrderedProfile.of(chunk.column(place), whole=len(chunk) == self._rows)
+            column, bins = self._bins[place]
+            if bins:
+                return OrderedProfile.of(chunk.column(place), bins if len(chunk) == self._rows else None)
             return Categories.of(column, chunk.column(place), self._share)
 
-        return in_threads(profile, range(len(self._ordered)), len(chunk), threads)
+        return in_threads(profile, range(len(self._bins)), len(chunk), threads)
 
     def merge(self, first: list[Any], second: list[Any]) -> list[Any]:
         return [a.merge(b) for a, b in zip(first, second, strict=True)]
 
 
-def profile_columns(ordered: dict[Column, bool], rows: Backend, least_rows: float) -> dict[Column, Any]:
-    """Each column's profile. Among unordered values, it lists at least those with `least_rows`."""
-    profiles = rows.aggregate_columns(_ProfileColumns(ordered, len(rows), least_rows)) if ordered else []
-    return dict(zip(ordered, profiles, strict=True))
+def profile_columns(bins: Mapping[Column, int], rows: Backend, least_rows: float) -> dict[Column, Any]:
+    """Each column's profile. With 0 bins it is unordered, and lists at least the values with `least_rows`."""
+    profiles = rows.aggregate_columns(_ProfileColumns(bins, len(rows), least_rows)) if bins else []
+    return dict(zip(bins, profiles, strict=True))
 
 
 def sharpen(profiles: dict[Column, Any], ranks: dict[Column, Array], rows: Backend) -> None:

@@ -8,10 +8,15 @@ import pyarrow as pa
 
 from sqlslice.arrays import Array, in_threads
 from sqlslice.backends.backend import ColumnAggregate
-from sqlslice.features.columns import Column, bin_numbers, keys_of, value_counts
+from sqlslice.features.columns import Column, bin_numbers, dense_offsets, keys_of
 
 _LISTED_VALUES = 4096
 _SPLIT_BITS = 14
+
+
+def quantile_ranks(rows: int, bins: int, shares: Sequence[float] | Array = ()) -> Array:
+    """The places, among the sorted keys, of the quantiles for so many bins and at further shares."""
+    return np.append(np.arange(1, bins) * rows // bins, np.multiply(shares, rows).astype(int))
 
 
 @dataclass(frozen=True)
@@ -24,16 +29,28 @@ class Histogram:
     repeats: bool = True  # false if no chunk holds a key twice
 
     @classmethod
-    def of(cls, keys: Array, whole: bool) -> "Histogram":
-        """If the keys are not the whole column and are too many to list, one bucket takes them all."""
-        if not whole and len(keys) > 4 * _LISTED_VALUES:
-            head = cls.of(keys[: 4 * _LISTED_VALUES], whole)
+    def of(cls, keys: Array, wanted: Array | None = None) -> "Histogram":
+        """Keys that are too many to list share buckets. The keys at the `wanted` ranks keep their own."""
+        if wanted is None and len(keys) > 4 * _LISTED_VALUES:
+            head = cls.of(keys[: 4 * _LISTED_VALUES])
             # Sorting all keys could only show a repeat, which matters for whole numbers alone.
             if head.low[0] < head.high[0] and (head.repeats or keys.dtype.kind == "f"):
                 return cls(keys.min(keepdims=True), keys.max(keepdims=True), np.array([len(keys)]))
-        values, counts = value_counts(keys)
-        histogram = cls(values, values, counts, len(values) < len(keys))
-        return histogram if whole or len(values) <= _LISTED_VALUES else histogram._lumped()
+        if dense := dense_offsets(keys):
+            span, offsets = dense
+            ordered = span.repeat(np.bincount(offsets))
+        else:
+            ordered = np.sort(keys)
+        is_new = ordered[1:] != ordered[:-1]
+        if (distinct := np.count_nonzero(is_new) + 1) <= _LISTED_VALUES:
+            starts = np.flatnonzero(is_new) + 1
+        else:
+            kept = ordered[[] if wanted is None else wanted]
+            starts = np.concatenate([ordered.searchsorted(kept), ordered.searchsorted(kept, "right")])
+        edges, zero = np.union1d(starts, [0, len(keys)]), keys.dtype.type(0)  # adding it turns -0.0 into 0.0
+        return cls(
+            ordered[edges[:-1]] + zero, ordered[edges[1:] - 1] + zero, np.diff(edges), distinct < len(keys)
+        )
 
     def merge(self, other: "Histogram") -> "Histogram":
         low, high, counts = (np.concatenate(pair) for pair in zip(self._arrays, other._arrays, strict=True))
@@ -45,9 +62,7 @@ class Histogram:
         return Histogram(values, values, counts, bool(counts.max(initial=0) > 1))
 
     def ranks(self, bins: int, shares: Sequence[float] | Array = ()) -> Array:
-        """The places, among the sorted keys, of the quantiles for so many bins and at further shares."""
-        rows = int(self.counts.sum())
-        return np.append(np.arange(1, bins) * rows // bins, np.multiply(shares, rows).astype(int))
+        return quantile_ranks(int(self.counts.sum()), bins, shares)
 
     def buckets_at(self, ranks: Array) -> Array:
         return self.counts.cumsum().searchsorted(ranks, "right")
