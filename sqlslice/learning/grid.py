@@ -16,7 +16,7 @@ from sqlslice.arrays import Array, batches
 from sqlslice.backends.backend import Run
 from sqlslice.backends.requests import BundlesRequest, Region, Sample
 from sqlslice.features.predicates import NONE
-from sqlslice.learning.coarse_bins import RUNS, CoarseBins
+from sqlslice.learning.coarse_bins import RUNS, CoarseBins, bits
 from sqlslice.learning.statistics import RegionStatistics
 from sqlslice.measures.score import MIN_SCORE
 from sqlslice.measures.sums import Sums
@@ -46,27 +46,32 @@ class Grid:
     """A predicate's number is its feature's place in `bins` times the number of RUNS, plus its run's."""
 
     def __init__(
-        self, bins: Sequence[CoarseBins], level: int, statistics: RegionStatistics, sample: Sample
+        self,
+        bins: Sequence[CoarseBins],
+        level: int,
+        statistics: RegionStatistics,
+        sample: Sample,
+        distinct: bool,
     ) -> None:
-        self.bins, self._level = sorted(bins, key=lambda own: -own.bits), level
-        self._scorer, self._sample = statistics.scorer, sample
+        self.bins, self._level = sorted(bins, key=lambda own: -own.runs), level
+        self._scorer, self._sample, self._distinct = statistics.scorer, sample, distinct
         scorer, whole = statistics.scorer, statistics.totals(Region())
         self._deviation = math.sqrt(scorer.squared_deviations(whole)[0] / scorer.mass)
         # The variance of errors that are 0 or 1 grows as their mean does, and that of others as its square.
         dispersion = min(float(statistics.scaling.dispersion(whole)[0]), 1)
         self._variance_power = 1 if scorer.summands.measure.signed else 2 - dispersion
 
-        def cost(bits: int) -> float:
-            bundles, rows = len(_bundled(self.bins, bits)), scorer.rows * sample.share
+        def cost(most: int) -> float:
+            bundles, rows = len(_bundled(self.bins, most)), scorer.rows * sample.share
             axes = min(level, bundles)
-            return math.comb(bundles, axes) * (rows + _CUBE_COST + _CELL_COST * 2 ** (bits * axes))
+            return math.comb(bundles, axes) * (rows + _CUBE_COST + _CELL_COST * 2 ** (most * axes))
 
         self._bits = min(range(2, min(_CUBE_BITS // level, _BUNDLE_BITS) + 1), key=cost)
         self._bundles = _bundled(self.bins, self._bits)
         self._first_predicates = np.cumsum([0, *map(len, self._bundles[:-1])]) * len(RUNS)
 
     def slices(self, run: Run, least_level: int) -> Iterator[Slices]:
-        """Those from that level on that score and are clearly worse than their parents. Sums are floats."""
+        """Those from that level on that score and, if distinct, are clearly worse than their parents."""
         width, cells = 1 << self._bits, list(map(_cells_of_codes, self._bundles))
         counts = range(1, min(self._level, len(cells)) + 1)
         cubes = [axes for count in counts for axes in combinations(range(len(cells)), count)]
@@ -86,7 +91,7 @@ class Grid:
     def _stacked(self, level: int) -> _Conjunctions:
         """Each bundle's conjunctions up to a level, padded with ones that select no rows."""
         each = [
-            _conjunctions(tuple(own.bits for own in bundle), self._bits, level) for bundle in self._bundles
+            _conjunctions(tuple(own.runs for own in bundle), self._bits, level) for bundle in self._bundles
         ]
         most = max(len(own.levels) for own in each)
         stacked = _Conjunctions(
@@ -100,36 +105,37 @@ class Grid:
 
     def _test(self, cells: Sums, cubes: Array, conjunctions: _Conjunctions, least_level: int) -> Slices:
         """Of the slices that have a predicate on each axis of these cubes."""
-        scorer, (members, levels, predicates, parents) = self._scorer, conjunctions
+        members, levels, predicates, parents = conjunctions
         shape = len(cells.names), len(cubes), *[members.shape[2]] * cubes.shape[1]
         dense = contract(cells.array.astype(np.float32).reshape(shape), [members[axis] for axis in cubes.T])
-        sums, (slope, intercept) = Sums(cells.names, dense), scorer.line(MIN_SCORE)
-        share = self._sample.share
+        places = np.flatnonzero(self._may_pass(Sums(cells.names, dense)))
+        cube, *along = np.unravel_index(places, dense.shape[1:])
+        bundles, steps = cubes[cube], np.stack(along, axis=1)
+        level = levels[bundles, steps].sum(axis=1)
+        passing = np.flatnonzero((level >= least_level) & (level <= self._level))
+        flat = Sums(cells.names, dense.reshape(len(dense), -1))
+        for axis, dropped in product(range(cubes.shape[1]), range(parents.shape[2] * self._distinct)):
+            own, step = places[passing], steps[passing, axis]
+            stride = members.shape[1] ** (cubes.shape[1] - 1 - axis)
+            parent = own + (parents[bundles[passing, axis], step, dropped] - step) * stride
+            passing = passing[self._is_clearly_worse(flat[own], flat[parent])]
+        numbers = np.hstack(list(predicates[bundles[passing], steps[passing]].swapaxes(0, 1)))
+        sums = Sums(flat.names, flat[places[passing]].array / self._sample.share)
+        return Slices(-np.sort(-numbers, axis=1)[:, : self._level], sums)
+
+    def _may_pass(self, sums: Sums) -> Array:
+        """The tests that are quick on a whole array. Along each axis, the first place has no predicate."""
+        scorer, share = self._scorer, self._sample.share
+        slope, intercept = scorer.line(MIN_SCORE)
         chosen = (sums.error >= slope * sums.mass + intercept * share) & (sums.size >= scorer.support * share)
         for axis in range(1, chosen.ndim):
             chosen.swapaxes(0, axis)[0] = False
-            without = Sums(cells.names, dense.take([0], axis + 1))
-            chosen &= sums.error >= sums.mass * scorer.least_child_mean(
-                without.error / np.maximum(without.mass, 1)
-            )
-        places, flat = np.flatnonzero(chosen), Sums(cells.names, dense.reshape(len(dense), -1))
-        cube, *steps = np.unravel_index(places, chosen.shape)
-        own = cubes[cube], np.stack(steps, axis=1)
-        level = levels[own].sum(axis=1)
-        wanted = (level >= least_level) & (level <= self._level)
-        places, own = places[wanted], (own[0][wanted], own[1][wanted])
-        strides = members.shape[1] ** np.arange(cubes.shape[1])[::-1]
-        of_parents = places[:, None, None] + (parents[own] - own[1][..., None]) * strides[:, None]
-
-        found, passing = flat[places], np.arange(len(places))
-        for column in of_parents.reshape(len(places), math.prod(of_parents.shape[1:])).T:
-            passing = passing[self._is_clearly_worse(found[passing], flat[column[passing]])]
-        numbers = predicates[own[0][passing], own[1][passing]].reshape(
-            len(passing), math.prod(of_parents.shape[1:])
-        )
-        return Slices(
-            -np.sort(-numbers, axis=1)[:, : self._level], Sums(found.names, found[passing].array / share)
-        )
+            if self._distinct:
+                rest = Sums(sums.names, sums.array.take([0], axis + 1))
+                chosen &= sums.error >= sums.mass * scorer.least_child_mean(
+                    rest.error / np.maximum(rest.mass, 1)
+                )
+        return chosen
 
     def _is_clearly_worse(self, sums: Sums, parent: Sums) -> Array:
         """The distinct list's test against a parent, whose variance is guessed from its lift."""
@@ -143,44 +149,44 @@ class Grid:
 
     def count(self, level: int) -> int:
         """Of the slices with so many predicates."""
-        halved = sum(own.bits == 1 for own in self.bins)
-        return sum(
-            math.comb(halved, own)
-            * 2**own
-            * math.comb(len(self.bins) - halved, level - own)
-            * len(RUNS) ** (level - own)
-            for own in range(level + 1)
-        )
+        by_level = [1] + [0] * level
+        for own in self.bins:
+            by_level[1:] = [
+                same + fewer * own.runs for same, fewer in zip(by_level[1:], by_level, strict=False)
+            ]
+        return by_level[level]
 
 
-def _bundled(bins: Sequence[CoarseBins], bits: int) -> list[list[CoarseBins]]:
+def _bundled(bins: Sequence[CoarseBins], most_bits: int) -> list[list[CoarseBins]]:
     bundles, room = list[list[CoarseBins]](), 0
     for own in bins:
-        if own.bits > room:
+        if bits(own.runs) > room:
             bundles.append([])
-            room = bits
+            room = most_bits
         bundles[-1].append(own)
-        room -= own.bits
+        room -= bits(own.runs)
     return bundles
 
 
-def _shifts(bits: Sequence[int]) -> list[int]:
+def _shifts(runs: Sequence[int]) -> list[int]:
     """Where each feature's bin stands in the number of a bundle's cell."""
-    return [sum(bits[:place]) for place in range(len(bits))]
+    return [sum(map(bits, runs[:place])) for place in range(len(runs))]
 
 
 def _cells_of_codes(bundle: Sequence[CoarseBins]) -> dict[int, Array]:
-    shifts = _shifts([own.bits for own in bundle])
-    return {own.space.number: own.bin_of_code() << shift for own, shift in zip(bundle, shifts, strict=True)}
+    cells: dict[int, Array] = {}
+    for own, shift in zip(bundle, _shifts([own.runs for own in bundle]), strict=True):
+        cells[own.space.number] = cells.get(own.space.number, 0) + (own.bin_of_code() << shift)
+    return cells
 
 
 @cache
-def _conjunctions(bits: tuple[int, ...], bundle_bits: int, level: int) -> _Conjunctions:
+def _conjunctions(runs: tuple[int, ...], bundle_bits: int, level: int) -> _Conjunctions:
     cells, holds = np.arange(1 << bundle_bits), list[dict[int, Array]]()
-    for place, (own, shift) in enumerate(zip(bits, _shifts(bits), strict=True)):
-        bins, runs = cells >> shift & (1 << own) - 1, RUNS[: 2 if own == 1 else None]
+    for place, (own, shift) in enumerate(zip(runs, _shifts(runs), strict=True)):
+        bins, first = cells >> shift & (1 << bits(own)) - 1, place * len(RUNS)
         holds.append(
-            {place * len(RUNS) + run: (bins >= low) & (bins <= high) for run, (low, high) in enumerate(runs)}
+            {first + run: (bins >= low) & (bins <= high) for run, (low, high) in enumerate(RUNS[:own])}
         )
     listed = [
         numbers

@@ -14,7 +14,7 @@ from sqlslice.features.predicates import Predicate, Predicates, Rule
 from sqlslice.learning.covering import Covering
 from sqlslice.learning.grouped_rules import GroupedRules
 from sqlslice.learning.growth import Growth
-from sqlslice.learning.seeds import Seeds, find_seeds
+from sqlslice.learning.seeds import Seeds, best_slices, best_values, find_seeds
 from sqlslice.learning.space import Space, spaces_of
 from sqlslice.learning.statistics import RegionStatistics
 from sqlslice.measures.score import Scorer
@@ -95,9 +95,13 @@ def _learn_rules(
     seeds = find_seeds(statistics, run, effort.seed_level, most)
     novel = covering.novel(seeds.rules)
     rules, broad = covering.cover(novel[:_LEAST_SLICES], most, effort.rounds)
-    unexplained = covering.not_explained(novel, rules) if effort.keeps_seeds else []
+    values = best_values(statistics) if effort.keeps_seeds else []
+    unexplained = covering.not_explained(novel + values, rules) if effort.keeps_seeds else []
     rules, others = covering.backfit(rules, unexplained)
     readable = [rule for rule in others if rule not in novel or _is_readable(rule, statistics.spaces)]
+    if effort.keeps_seeds and not scorer.options.distinct:
+        singles = [(each,) for rule in best_slices(statistics, run) for each in rule]
+        readable += values + [rule for rule in singles if _is_readable(rule, statistics.spaces)]
     rules = grouped.allow_for_groups(list(dict.fromkeys(rules + broad)), growth)
     return _Rules(rules, readable, covering.severe_values(), seeds)
 

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 from functools import cache
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,12 @@ from sqlslice.arrays import Array
 from sqlslice.backends.backend import Run
 from sqlslice.backends.requests import BundlesRequest, Region, Sample
 from sqlslice.errors import LimitError, option, option_name
-from sqlslice.features.predicates import NONE, Rule
-from sqlslice.learning.coarse_bins import RUNS, CoarseBins
+from sqlslice.features.predicates import NONE, Predicate, Rule
+from sqlslice.learning.coarse_bins import RUNS, CoarseBins, QuantileBins
 from sqlslice.learning.grid import Grid
 from sqlslice.learning.space import Space
 from sqlslice.learning.statistics import RegionStatistics
-from sqlslice.measures.score import Scorer
+from sqlslice.measures.score import Scorer, score
 from sqlslice.options.search import DEFAULT_LEVEL
 from sqlslice.profiling.categories import FEW_CATEGORIES
 from sqlslice.search.levels import LevelStats
@@ -25,7 +26,11 @@ from sqlslice.search.levels import LevelStats
 # For each level, how many of the most promising features it is searched on, and how many of those get four
 # bins and not two.
 _FEATURES = {1: (512, 512), 2: (512, 48), 3: (64, 10), 4: (24, 0), 5: (16, 0)}
+# At level 2, so many more sets of bins tell the single categories of those features apart.
+_VALUE_BINS = 100
 _BEST_PER_LEVEL = 500
+# The features of so many of the best slices are the most promising for the next level.
+_EXTENDED = 10
 # A sample has at least so many rows, and so many errors in the smallest slice that can score.
 _SAMPLED_ROWS, _ERRORS_IN_A_SLICE = 20_000, 80
 _MOST_SAMPLED, _SAMPLE_TOLERANCE = 0.75, 0.05
@@ -43,46 +48,83 @@ class Seeds(NamedTuple):
 
 class _Found(NamedTuple):
     score: float
-    runs: list[tuple[CoarseBins, int, int]]
+    runs: list[tuple[CoarseBins, int]]
+
+    def rule(self) -> Rule:
+        return tuple(sorted(bins.predicate(run) for bins, run in self.runs))
 
 
 def find_seeds(statistics: RegionStatistics, run: Run, deepest: int | None, most: int) -> Seeds:
     """The best slices that are apart. The whole table's coarse histograms have been read."""
-    spaces, scorer, options = statistics.spaces, statistics.scorer, statistics.scorer.options
+    found, stats, exact_level = _search(statistics, run, deepest, distinct=True)
+    depth = statistics.scorer.depth(len(statistics.spaces))
+    note = (
+        f"With {len(statistics.spaces):,} features, every slice was considered up to level {exact_level}, and "
+        f"deeper ones were reached by extending the best. {option('max_level', depth)} searches them all."
+    )
+    return Seeds(
+        [each.rule() for each in _apart(found, most)], exact_level, stats, [note] * (exact_level < depth)
+    )
+
+
+def best_slices(statistics: RegionStatistics, run: Run) -> list[Rule]:
+    """For a plain list: those with the highest scores, however much they overlap."""
+    found = _search(statistics, run, None, distinct=False)[0]
+    return [each.rule() for each in _by_score(found)[: statistics.scorer.options.k]]
+
+
+def best_values(statistics: RegionStatistics) -> list[Rule]:
+    """The single categories with the highest scores, which coarse bins lump together with others."""
+    scorer, found = statistics.scorer, list[tuple[float, Rule]]()
+    options, whole = scorer.options, statistics.part(Region())
+    for space in (own for own in statistics.spaces.values() if own.values and not own.has_ranges):
+        bins, z = statistics.split(Region(), space.coarse).bins_and_z()
+        scores = score(
+            options.alpha,
+            1 + (bins.rate - whole.rate) / statistics.scale,
+            np.maximum(bins.mass, 1e-9) / whole.mass,
+        )
+        passing = space.members & (bins.size >= scorer.support) & (z >= options.min_z * options.distinct)
+        codes = np.flatnonzero(passing & (scores > 0)).tolist()
+        found += [(scores[code], (Predicate.of_codes(space.number, [code]),)) for code in codes]
+    return [rule for _, rule in sorted(found, reverse=True)[: min(options.k, _BEST_PER_LEVEL)]]
+
+
+def _search(
+    statistics: RegionStatistics, run: Run, deepest: int | None, distinct: bool
+) -> tuple[list[_Found], list[LevelStats], int]:
+    """The best slices of each level, and the level up to which all features were searched."""
+    spaces, scorer = statistics.spaces, statistics.scorer
     splits = {own: statistics.split(Region(), space.coarse) for own, space in spaces.items()}
     promising, depth = sorted(spaces, key=lambda own: -splits[own].net), scorer.depth(len(spaces))
-    deepest = min(deepest or depth, depth, max(_FEATURES))
-    bins_of = cache(lambda own, bins: CoarseBins(spaces[own], splits[own], bins))
-    sample = _sample(spaces, run, scorer)
-    found, stats, exact_level = list[_Found](), [], depth
+    deepest, is_given = min(deepest or depth, depth, max(_FEATURES)), scorer.options.max_level != "auto"
+    if is_given:
+        _refuse_too_many(len(spaces), min(deepest, DEFAULT_LEVEL), scorer)
+    bins_of = cache(lambda own, bins: QuantileBins(spaces[own], splits[own], bins))
+    found, stats, exact_level, sample = list[_Found](), [], depth, _sample(spaces, run, scorer)
+    lumped = (bins_of(own, 4).lumped_values(2 * scorer.support) for own in promising[: _FEATURES[2][1]])
+    values = list(islice(chain.from_iterable(lumped), _VALUE_BINS))
     # One grid serves the first levels, as far as they have the same bins.
-    first = 3 if len(spaces) <= _FEATURES[3][1] else 2
+    first = 3 if len(spaces) <= _FEATURES[3][1] and not values else 2
     for level in range(min(deepest, first), deepest + 1):
         started, (count, quartered) = time.perf_counter(), _FEATURES[level]
-        if options.max_level != "auto" and level <= DEFAULT_LEVEL:
-            count = _all_features(len(spaces), level, scorer)
-        elif count < len(spaces) and options.max_level == "auto":
+        if is_given and level <= DEFAULT_LEVEL:
+            count = len(spaces)
+        elif count < len(spaces) and not is_given:
             exact_level = min(exact_level, level - 1)
-        listed = [own.space.number for each in _apart(found, most) for own, _, _ in each.runs]
+        listed = [own.space.number for each in _apart(found, _EXTENDED) for own, _ in each.runs]
         features = list(dict.fromkeys(listed + promising))[:count]
-        grid = Grid(
-            [bins_of(own, 4 if place < quartered else 2) for place, own in enumerate(features)],
-            level,
-            statistics,
-            sample,
-        )
-        least_level = level if level > first else 1
-        best, levels = _best(grid, run, scorer, least_level)
+        bins: list[CoarseBins] = [
+            bins_of(own, 4 if place < quartered else 2) for place, own in enumerate(features)
+        ]
+        bins += values * (level == 2)
+        grid, least_level = Grid(bins, level, statistics, sample, distinct), level if level > first else 1
+        best, valid = _best(grid, run, scorer, least_level)
         found += best
         for own in range(least_level, level + 1):
             tried, seconds = grid.count(own), (time.perf_counter() - started) * (own == level)
-            stats.append(LevelStats(own, tried, evaluated=tried, valid=levels.count(own), seconds=seconds))
-    rules = [tuple(sorted(own.predicate(*run) for own, *run in each.runs)) for each in _apart(found, most)]
-    note = (
-        f"With {len(spaces):,} features, every slice was considered up to level {exact_level}, and deeper "
-        f"ones were reached by extending the best. {option('max_level', depth)} searches them all."
-    )
-    return Seeds(rules, exact_level, stats, [note] * (exact_level < depth))
+            stats.append(LevelStats(own, tried, evaluated=tried, valid=int(valid[own]), seconds=seconds))
+    return found, stats, exact_level
 
 
 def _sample(spaces: dict[int, Space], run: Run, scorer: Scorer) -> Sample:
@@ -106,7 +148,7 @@ def _sample(spaces: dict[int, Space], run: Run, scorer: Scorer) -> Sample:
     return sample if abs(rows / (share * scorer.rows) - 1) < _SAMPLE_TOLERANCE else Sample()
 
 
-def _all_features(features: int, level: int, scorer: Scorer) -> int:
+def _refuse_too_many(features: int, level: int, scorer: Scorer) -> None:
     """A given depth is searched in full or refused."""
     if (slices := math.comb(features, level) * 2**level) > (limit := scorer.options.max_candidates):
         raise LimitError(
@@ -114,34 +156,35 @@ def _all_features(features: int, level: int, scorer: Scorer) -> int:
             f"{option_name('max_level')} out or set it to {level - 1}, leave some columns out with "
             f"{option('ignore')}, or raise {option_name('max_candidates')}."
         )
-    return features
 
 
-def _best(grid: Grid, run: Run, scorer: Scorer, least_level: int) -> tuple[list[_Found], list[int]]:
-    """The best slices that pass the grid's tests, and the level of each that passes."""
+def _best(grid: Grid, run: Run, scorer: Scorer, least_level: int) -> tuple[list[_Found], Array]:
+    """The best slices that pass the grid's tests, and how many pass at each level."""
     scored: list[tuple[float, list[int]]] = []
-    levels: list[int] = []
+    valid = np.zeros(max(_FEATURES) + 1, int)
     for slices in grid.slices(run, least_level):
         scores = scorer.best_score(slices.sums)
         best = np.argsort(-scores, kind="stable")[:_BEST_PER_LEVEL]
         scored += zip(scores[best].tolist(), slices.predicates[best].tolist(), strict=True)
         scored = sorted(scored, reverse=True)[:_BEST_PER_LEVEL]
-        levels += (slices.predicates != NONE).sum(axis=1).tolist()
+        valid += np.bincount((slices.predicates != NONE).sum(axis=1), minlength=len(valid))
     return [
-        _Found(
-            score, [(grid.bins[own // len(RUNS)], *RUNS[own % len(RUNS)]) for own in numbers if own != NONE]
-        )
+        _Found(score, [(grid.bins[own // len(RUNS)], own % len(RUNS)) for own in numbers if own != NONE])
         for score, numbers in scored
-    ], levels
+    ], valid
+
+
+def _by_score(found: Sequence[_Found]) -> list[_Found]:
+    return sorted(found, key=lambda each: (-each.score, len(each.runs)))
 
 
 def _apart(found: Sequence[_Found], most: int) -> list[_Found]:
     """The best, each unless it would overlap a better one if the features were independent."""
-    found = sorted(found, key=lambda each: (-each.score, len(each.runs)))
+    found = _by_score(found)
     runs = [
-        (place, own.space.number, own.shares[low], own.shares[high + 1])
+        (place, own.space.number, *own.span(run))
         for place, each in enumerate(found)
-        for own, low, high in each.runs
+        for own, run in each.runs
     ]
     owners, features, starts, ends = np.array(runs).reshape(-1, 4).T
     kept, waiting = list[_Found](), np.ones(len(found), bool)

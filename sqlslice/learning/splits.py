@@ -74,11 +74,11 @@ class Splits:
         )
         return (pairs / np.maximum(self._regions.whole.size**2, 1)).tolist()
 
-    def rates_and_z(self, row: int) -> tuple[Array, Array]:
-        """Each bin's rate, and how many standard errors that lies above the region's."""
+    def bins_and_z(self, row: int) -> tuple[Part, Array]:
+        """A histogram's bins, and how many standard errors the rate of each lies above the region's."""
         bins, region = self._bins[self._starts[row] :][: self._axes[row].bins], self._regions[row]
         rate = region.whole.rate
-        return bins.rate, (bins.rate - rate) * np.sqrt(bins.mass / (region.dispersion * rate * (1 - rate)))
+        return bins, (bins.rate - rate) * np.sqrt(bins.mass / (region.dispersion * rate * (1 - rate)))
 
     def _nulls(self) -> Candidates:
         """`is missing` or `is present`, whichever has the higher errors."""

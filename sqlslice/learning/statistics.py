@@ -40,8 +40,8 @@ class Split:
     def concentration(self) -> float:
         return self.splits.concentrations[self.row]
 
-    def rates_and_z(self) -> tuple[Array, Array]:
-        return self.splits.rates_and_z(self.row)
+    def bins_and_z(self) -> tuple[Part, Array]:
+        return self.splits.bins_and_z(self.row)
 
 
 # The histograms that are wanted in a region. Without any, its totals are.

@@ -42,7 +42,7 @@ class Histogram:
         else:
             ordered = np.sort(keys)
         is_new = ordered[1:] != ordered[:-1]
-        if (distinct := np.count_nonzero(is_new) + 1) <= _LISTED_VALUES:
+        if (distinct := int(np.count_nonzero(is_new)) + 1) <= _LISTED_VALUES:
             starts = np.flatnonzero(is_new) + 1
         else:
             kept = ordered[[] if wanted is None else wanted]
