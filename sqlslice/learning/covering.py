@@ -1,6 +1,7 @@
 """Sequential covering: grow seeds, keep the best, set their rows aside, and repeat."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,23 +22,30 @@ _KEPT_SHARE, _REGROWN_SHARE = 0.75, 0.3
 # A rule with this share outside all others needs no second fit, and one within another allows none.
 _APART_SHARE = 0.98
 _SCORE_NOISE = 0.02
+# A grown rule that others explain is a peak if it scores so many times as much as they do.
+_PEAK_SCORE = 1.1
+
+
+class Cover(NamedTuple):
+    rules: list[Rule]
+    slope: list[Rule]  # at most one, for a broad effect that is left. It must not bend the rules' borders.
+    peaks: list[Rule]
 
 
 class Covering:
     def __init__(self, statistics: RegionStatistics, growth: Growth, scorer: Scorer) -> None:
         self._statistics, self._growth, self._scorer = statistics, growth, scorer
 
-    def cover(self, grid_seeds: list[Rule], most: int, rounds: int) -> tuple[list[Rule], list[Rule]]:
-        """The rules, and perhaps one for a broad effect that is left, which must not bend their borders."""
-        growth, kept, seeds = self._growth, list[Rule](), list(grid_seeds)
+    def cover(self, grid_seeds: list[Rule], most: int, rounds: int) -> Cover:
+        growth, found, seeds = self._growth, Cover([], [], []), list(grid_seeds)
         for round in range(rounds):
             progress.report("Learning predicates", round / rounds)
-            outside = tuple(kept)
+            outside = tuple(found.rules)
             small, broad = self._single_seeds(outside)
-            seeds += (small if grid_seeds and not round else broad[:1] + small)[:_SINGLE_SEEDS]
             # Broad effects that outlast two rounds are mostly gradual, and more rounds would follow slopes.
             if round > 1 and broad and grid_seeds:
-                return kept, list(filter(None, growth.grow([Region(broad[0], outside)])))
+                return found._replace(slope=list(filter(None, growth.grow([Region(broad[0], outside)]))))
+            seeds += (small if grid_seeds and not round else broad[:1] + small)[:_SINGLE_SEEDS]
             grown = dict.fromkeys(
                 filter(None, growth.grow([Region(seed, outside) for seed in dict.fromkeys(seeds)]))
             )
@@ -45,20 +53,24 @@ class Covering:
                 grown, key=lambda rule: -np.subtract(*growth.gain_and_length(Region(rule, outside)))
             )
             better = [(*outside, *ranked[:place]) for place in range(len(ranked))]
-            shares = self._excess_shares([Region(rule, outside) for rule in ranked], better)
-            fresh = [rule for rule, share in zip(ranked, shares, strict=True) if share >= _KEPT_SHARE]
-            seeds = [
-                rule
-                for rule, share in zip(ranked, shares, strict=True)
-                if _REGROWN_SHARE <= share < _KEPT_SHARE
-            ]
-            kept += fresh
-            scores = [growth.score(self._statistics.part(Region(rule, outside))) for rule in fresh]
-            if len(kept) >= most or not fresh or (round and max(scores) <= 0):
+            shares = dict(
+                zip(
+                    ranked,
+                    self._excess_shares([Region(rule, outside) for rule in ranked], better),
+                    strict=True,
+                )
+            )
+            scores = {rule: growth.score(self._statistics.part(Region(rule, outside))) for rule in ranked}
+            fresh = [rule for rule in ranked if shares[rule] >= _KEPT_SHARE]
+            seeds = [rule for rule in ranked if _REGROWN_SHARE <= shares[rule] < _KEPT_SHARE]
+            best = max((scores[rule] for rule in fresh), default=0)
+            found.rules.extend(fresh)
+            found.peaks.extend(rule for rule in ranked if scores[rule] > max(best, 0) * _PEAK_SCORE)
+            if len(found.rules) >= most or not fresh or (round and best <= 0):
                 break
             if not round:  # a seed may have grown into another problem than its own
-                seeds += self.not_explained(grid_seeds, kept)
-        return kept, []
+                seeds += self.not_explained(grid_seeds, found.rules)
+        return found
 
     def backfit(self, rules: list[Rule], seeds: list[Rule]) -> tuple[list[Rule], list[Rule]]:
         """Fit each rule again without the rows of the others, and each seed without those of the rules.

@@ -26,7 +26,7 @@ from sqlslice.search.slices import Slices
 # The binary logarithms of the most cells in a bundle and in a cube.
 _BUNDLE_BITS, _CUBE_BITS = 8, 16
 # What a cube costs, and each of its cells, in rows that could be summed instead.
-_CUBE_COST, _CELL_COST = 8000, 8
+_CUBE_COST, _CELL_COST = 8000, 20
 _LEAST_LIFT = 0.1
 _CELLS_PER_REQUEST = 4_000_000
 # So many cells and their slices fit the processor's cache.

@@ -129,7 +129,10 @@ class Growth:
             ):
                 break
             wider |= {each.feature: each for each in rule if each.feature == better[0].feature}
-            if (rule := having(rule, _within(better[0], wider.get(better[0].feature)))) in seen:
+            # The split is of the rows before the last fit, and so may lie wholly outside that.
+            if not (added := _within(better[0], wider.get(better[0].feature))).runs:
+                break
+            if (rule := having(rule, added)) in seen:
                 break
         return rule
 

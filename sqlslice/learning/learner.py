@@ -94,7 +94,7 @@ def _learn_rules(
     statistics.fetch([(Region(), statistics.coarse)])
     seeds = find_seeds(statistics, run, effort.seed_level, most)
     novel = covering.novel(seeds.rules)
-    rules, broad = covering.cover(novel[:_LEAST_SLICES], most, effort.rounds)
+    rules, slope, peaks = covering.cover(novel[:_LEAST_SLICES], most, effort.rounds)
     values = best_values(statistics) if effort.keeps_seeds else []
     unexplained = covering.not_explained(novel + values, rules) if effort.keeps_seeds else []
     rules, others = covering.backfit(rules, unexplained)
@@ -102,8 +102,8 @@ def _learn_rules(
     if effort.keeps_seeds and not scorer.options.distinct:
         singles = [(each,) for rule in best_slices(statistics, run) for each in rule]
         readable += values + [rule for rule in singles if _is_readable(rule, statistics.spaces)]
-    rules = grouped.allow_for_groups(list(dict.fromkeys(rules + broad)), growth)
-    return _Rules(rules, readable, covering.severe_values(), seeds)
+    rules = grouped.allow_for_groups(list(dict.fromkeys(rules + slope)), growth)
+    return _Rules(rules, readable + peaks, covering.severe_values(), seeds)
 
 
 def _values(rule: Rule, features: set[int]) -> int:

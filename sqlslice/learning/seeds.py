@@ -25,14 +25,14 @@ from sqlslice.search.levels import LevelStats
 
 # For each level, how many of the most promising features it is searched on, and how many of those get four
 # bins and not two.
-_FEATURES = {1: (512, 512), 2: (512, 48), 3: (64, 10), 4: (24, 0), 5: (16, 0)}
+_FEATURES = {1: (512, 512), 2: (512, 48), 3: (64, 8), 4: (24, 0), 5: (16, 0)}
 # At level 2, so many more sets of bins tell the single categories of those features apart.
 _VALUE_BINS = 100
-_BEST_PER_LEVEL = 500
+_BEST_PER_LEVEL = 300
 # The features of so many of the best slices are the most promising for the next level.
 _EXTENDED = 10
 # A sample has at least so many rows, and so many errors in the smallest slice that can score.
-_SAMPLED_ROWS, _ERRORS_IN_A_SLICE = 20_000, 80
+_SAMPLED_ROWS, _ERRORS_IN_A_SLICE = 12_000, 50
 _MOST_SAMPLED, _SAMPLE_TOLERANCE = 0.75, 0.05
 _HASHED_FEATURES = 24
 # A slice is passed over if about this share of its rows lies in a better one.
