@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 from unittest import mock
 
 import numpy as np
+import polars as pl
 
 from benchmarks.harness import generate
 from benchmarks.harness.arguments import Parser
 from benchmarks.harness.cases import CASES, coded_workload, scored_workload
+from benchmarks.harness.planting import three_column_problem
 from benchmarks.harness.tables import Table, duration, print_machine
 from benchmarks.harness.timing import timed
 from benchmarks.harness.workload import Workload, scores_of, warm_up
@@ -31,19 +33,24 @@ TABLES: dict[str, Callable[[Path], Workload]] = {
     "flights, fixed bins": lambda data: replace(scored_workload(data, "flights"), search={"learn": False}),
     "flights, defaults": lambda data: scored_workload(data, "flights"),
     "census shape": lambda _: coded_workload(generate.census_shape(200_000), 3),
-    "KDD 98 shape": lambda _: coded_workload(generate.kdd98_shape(95_412), 2),
+    "60 numbers, defaults": lambda _: Workload(three_column_problem(200_000, 60, "numbers", 1)[0]),
+    "KDD 98 shape, a quarter": lambda _: coded_workload(
+        generate.kdd98_shape(95_412).select(pl.nth(range(1, 470, 4)), "error"), 3
+    ),
 }
 SHORTCUTS = {
     "cubes": Shortcut(
-        "flights, defaults", "search.planner._cubes_pay", lambda _, cells, *__: np.zeros(len(cells), bool)
+        "flights, fixed bins", "search.planner._cubes_pay", lambda _, cells, *__: np.zeros(len(cells), bool)
     ),
-    "shared passes": Shortcut("flights, defaults", "backends.cubes._ROWS_PER_PARENT_CELL", NEVER),
-    "grouping in an array": Shortcut("flights, fixed bins", "backends.grouping._ARRAY_WORK", NEVER),
+    "shared passes": Shortcut("flights, fixed bins", "backends.cubes._ROWS_PER_PARENT_CELL", NEVER),
+    "merged rows": Shortcut("flights, defaults", "backends.patterns._MERGED_ROWS", NEVER),
+    "sampled seeds": Shortcut("60 numbers, defaults", "learning.seeds._SAMPLED_ROWS", NEVER),
+    "grouping in an array": Shortcut("60 numbers, defaults", "backends.grouping._ARRAY_ROWS", NEVER),
     "sorted rows": Shortcut("covtype-3", "backends.packing._SORTED_ROWS", NEVER),
     "complements": Shortcut("covtype-3", "backends.blocks._SHORTCUT_WORDS", NEVER),
     "shared prefixes": Shortcut("census shape", "backends.blocks._SHARED_WORDS", NEVER),
-    "high errors first": Shortcut("KDD 98 shape", "search.levels._SCREENED_WORK", NEVER, 0),
-    "narrowed bounds": Shortcut("census shape", "search.run._REFINED_WORK", NEVER, 0),
+    "high errors first": Shortcut("KDD 98 shape, a quarter", "search.levels._SCREENED_WORK", NEVER, 0),
+    "narrowed bounds": Shortcut("KDD 98 shape, a quarter", "search.run._REFINED_WORK", NEVER),
 }
 
 

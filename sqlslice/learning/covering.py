@@ -36,21 +36,24 @@ class Covering:
     def __init__(self, statistics: RegionStatistics, growth: Growth, scorer: Scorer) -> None:
         self._statistics, self._growth, self._scorer = statistics, growth, scorer
 
-    def cover(self, grid_seeds: list[Rule], most: int, rounds: int) -> Cover:
+    def cover(self, grid_seeds: list[Rule], reserve: list[Rule], most: int, rounds: int) -> Cover:
+        """Each later round also grows the first seed of the `reserve` that is apart from the rules so far."""
         growth, found, seeds = self._growth, Cover([], [], []), list(grid_seeds)
         for round in range(rounds):
             progress.report("Learning predicates", round / rounds)
             outside = tuple(found.rules)
             small, broad = self._single_seeds(outside)
+            left = self._unexplained(reserve, [outside] * len(reserve), _KEPT_SHARE) if round else []
+            reserve = left[1:] if round else reserve
             # Broad effects that outlast two rounds are mostly gradual, and more rounds would follow slopes.
-            if round > 1 and broad and grid_seeds:
-                return found._replace(slope=list(filter(None, growth.grow([Region(broad[0], outside)]))))
-            seeds += (small if grid_seeds and not round else broad[:1] + small)[:_SINGLE_SEEDS]
-            grown = dict.fromkeys(
-                filter(None, growth.grow([Region(seed, outside) for seed in dict.fromkeys(seeds)]))
-            )
+            slope = broad[:1] if round > 1 and grid_seeds else []
+            singles = small if grid_seeds and not round else broad[:1] + small
+            seeds = left[:1] + ([] if slope else seeds + singles[:_SINGLE_SEEDS])
+            grown = growth.grow([Region(seed, outside) for seed in (*slope, *dict.fromkeys(seeds))])
+            found.slope.extend(filter(None, grown[: len(slope)]))
             ranked = sorted(
-                grown, key=lambda rule: -np.subtract(*growth.gain_and_length(Region(rule, outside)))
+                dict.fromkeys(filter(None, grown[len(slope) :])),
+                key=lambda rule: -np.subtract(*growth.gain_and_length(Region(rule, outside))),
             )
             better = [(*outside, *ranked[:place]) for place in range(len(ranked))]
             shares = dict(
@@ -66,7 +69,7 @@ class Covering:
             best = max((scores[rule] for rule in fresh), default=0)
             found.rules.extend(fresh)
             found.peaks.extend(rule for rule in ranked if scores[rule] > max(best, 0) * _PEAK_SCORE)
-            if len(found.rules) >= most or not fresh or (round and best <= 0):
+            if slope or len(found.rules) >= most or not fresh or (round and best <= 0):
                 break
             if not round:  # a seed may have grown into another problem than its own
                 seeds += self.not_explained(grid_seeds, found.rules)
@@ -124,18 +127,16 @@ class Covering:
 
     def novel(self, seeds: list[Rule]) -> list[Rule]:
         """The seeds that the better ones do not explain."""
-        return self._unexplained(seeds, [tuple(seeds[:place]) for place in range(len(seeds))])
+        return self._unexplained(
+            seeds, [tuple(seeds[:place]) for place in range(len(seeds))], self._scorer.options.min_novelty
+        )
 
     def not_explained(self, seeds: list[Rule], rules: list[Rule]) -> list[Rule]:
-        return self._unexplained(seeds, [tuple(rules)] * len(seeds))
+        return self._unexplained(seeds, [tuple(rules)] * len(seeds), self._scorer.options.min_novelty)
 
-    def _unexplained(self, seeds: list[Rule], by: list[tuple[Rule, ...]]) -> list[Rule]:
+    def _unexplained(self, seeds: list[Rule], by: list[tuple[Rule, ...]], least_share: float) -> list[Rule]:
         shares = self._excess_shares([Region(seed) for seed in seeds], by)
-        return [
-            seed
-            for seed, share in zip(seeds, shares, strict=True)
-            if share >= self._scorer.options.min_novelty
-        ]
+        return [seed for seed, share in zip(seeds, shares, strict=True) if share >= least_share]
 
     def _excess_shares(self, regions: Sequence[Region], outside: Sequence[tuple[Rule, ...]]) -> Array:
         """The share of each region's excess error that lies outside some more rules."""

@@ -21,16 +21,23 @@ from sqlslice.learning.statistics import RegionStatistics
 from sqlslice.measures.score import MIN_SCORE
 from sqlslice.measures.sums import Sums
 from sqlslice.search.cubes import contract
-from sqlslice.search.slices import Slices
 
 # The binary logarithms of the most cells in a bundle and in a cube.
 _BUNDLE_BITS, _CUBE_BITS = 8, 16
 # What a cube costs, and each of its cells, in rows that could be summed instead.
 _CUBE_COST, _CELL_COST = 8000, 20
 _LEAST_LIFT = 0.1
+# A slice that scores may lie about this far below 0 on a sample.
+_SAMPLED_SCORE = 0.1
 _CELLS_PER_REQUEST = 4_000_000
 # So many cells and their slices fit the processor's cache.
 _CELLS_PER_STACK = 1 << 17
+
+
+class Tested(NamedTuple):
+    predicates: Array  # a row for each slice, padded with NONE
+    scores: Array
+    z: Array  # the least number of standard errors by which it lies above a parent
 
 
 class _Conjunctions(NamedTuple):
@@ -70,7 +77,7 @@ class Grid:
         self._bundles = _bundled(self.bins, self._bits)
         self._first_predicates = np.cumsum([0, *map(len, self._bundles[:-1])]) * len(RUNS)
 
-    def slices(self, run: Run, least_level: int) -> Iterator[Slices]:
+    def slices(self, run: Run, least_level: int) -> Iterator[Tested]:
         """Those from that level on that score and, if distinct, are clearly worse than their parents."""
         width, cells = 1 << self._bits, list(map(_cells_of_codes, self._bundles))
         counts = range(1, min(self._level, len(cells)) + 1)
@@ -103,7 +110,7 @@ class Grid:
         numbers = stacked.predicates + self._first_predicates[:, None, None]
         return stacked._replace(predicates=np.where(stacked.predicates == NONE, NONE, numbers))
 
-    def _test(self, cells: Sums, cubes: Array, conjunctions: _Conjunctions, least_level: int) -> Slices:
+    def _test(self, cells: Sums, cubes: Array, conjunctions: _Conjunctions, least_level: int) -> Tested:
         """Of the slices that have a predicate on each axis of these cubes."""
         members, levels, predicates, parents = conjunctions
         shape = len(cells.names), len(cubes), *[members.shape[2]] * cubes.shape[1]
@@ -114,19 +121,21 @@ class Grid:
         level = levels[bundles, steps].sum(axis=1)
         passing = np.flatnonzero((level >= least_level) & (level <= self._level))
         flat = Sums(cells.names, dense.reshape(len(dense), -1))
+        z = np.full(len(places), np.inf)
         for axis, dropped in product(range(cubes.shape[1]), range(parents.shape[2] * self._distinct)):
             own, step = places[passing], steps[passing, axis]
             stride = members.shape[1] ** (cubes.shape[1] - 1 - axis)
             parent = own + (parents[bundles[passing, axis], step, dropped] - step) * stride
-            passing = passing[self._is_clearly_worse(flat[own], flat[parent])]
+            z[passing] = np.minimum(z[passing], self._z(flat[own], flat[parent]))
+            passing = passing[z[passing] > self._scorer.options.min_z]
         numbers = np.hstack(list(predicates[bundles[passing], steps[passing]].swapaxes(0, 1)))
         sums = Sums(flat.names, flat[places[passing]].array / self._sample.share)
-        return Slices(-np.sort(-numbers, axis=1)[:, : self._level], sums)
+        return Tested(-np.sort(-numbers, axis=1)[:, : self._level], self._scorer.best_score(sums), z[passing])
 
     def _may_pass(self, sums: Sums) -> Array:
         """The tests that are quick on a whole array. Along each axis, the first place has no predicate."""
         scorer, share = self._scorer, self._sample.share
-        slope, intercept = scorer.line(MIN_SCORE)
+        slope, intercept = scorer.line(MIN_SCORE - _SAMPLED_SCORE * (share < 1))
         chosen = (sums.error >= slope * sums.mass + intercept * share) & (sums.size >= scorer.support * share)
         for axis in range(1, chosen.ndim):
             chosen.swapaxes(0, axis)[0] = False
@@ -137,15 +146,14 @@ class Grid:
                 )
         return chosen
 
-    def _is_clearly_worse(self, sums: Sums, parent: Sums) -> Array:
-        """The distinct list's test against a parent, whose variance is guessed from its lift."""
+    def _z(self, sums: Sums, parent: Sums) -> Array:
+        """Above a parent, whose variance is guessed from its lift; 0 where `min_gain` is not met."""
         scorer, mass, parent_mass = self._scorer, np.maximum(sums.mass, 1.0), np.maximum(parent.mass, 1.0)
         mean, parent_mean = sums.error / mass, parent.error / parent_mass
         growth = np.maximum(scorer.lift(parent.mass, parent.error), _LEAST_LIFT) ** self._variance_power
         spread = np.sqrt(growth * np.maximum(parent_mass / mass - 1, 0) / parent_mass) * self._deviation
-        return (mean - parent_mean > scorer.options.min_z * spread) & (
-            mean >= scorer.least_child_mean(parent_mean)
-        )
+        gains = (mean >= scorer.least_child_mean(parent_mean)) & (mass < parent_mass)
+        return np.where(gains, (mean - parent_mean) / np.maximum(spread, 1e-30), 0)
 
     def count(self, level: int) -> int:
         """Of the slices with so many predicates."""

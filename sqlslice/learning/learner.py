@@ -61,7 +61,7 @@ def learn(
 ) -> tuple[Predicates, Learned]:
     progress.report("Learning predicates", 0)
     options, spaces = scorer.options, spaces_of(features)
-    found, suspects = _Rules([], [], [], Seeds([], scorer.depth(len(features)), [], [])), []
+    found, suspects = _Rules([], [], [], Seeds([], [], scorer.depth(len(features)), [], [])), []
     if scorer.can_score and spaces:
         statistics = RegionStatistics(run, scorer, spaces)
         grouped = GroupedRules(features, statistics, scorer, group)
@@ -88,13 +88,13 @@ def _learn_rules(
     statistics: RegionStatistics, grouped: GroupedRules, run: Run, scorer: Scorer, effort: Effort
 ) -> _Rules:
     if not statistics.spaces:
-        return _Rules([], [], [], Seeds([], scorer.depth(1), [], []))
+        return _Rules([], [], [], Seeds([], [], scorer.depth(1), [], []))
     growth, most = Growth(statistics, scorer), max(scorer.options.k, _LEAST_SLICES)
     covering = Covering(statistics, growth, scorer)
     statistics.fetch([(Region(), statistics.coarse)])
     seeds = find_seeds(statistics, run, effort.seed_level, most)
     novel = covering.novel(seeds.rules)
-    rules, slope, peaks = covering.cover(novel[:_LEAST_SLICES], most, effort.rounds)
+    rules, slope, peaks = covering.cover(novel[:_LEAST_SLICES], seeds.reserve, most, effort.rounds)
     values = best_values(statistics) if effort.keeps_seeds else []
     unexplained = covering.not_explained(novel + values, rules) if effort.keeps_seeds else []
     rules, others = covering.backfit(rules, unexplained)

@@ -31,6 +31,7 @@ _VALUE_BINS = 100
 _BEST_PER_LEVEL = 300
 # The features of so many of the best slices are the most promising for the next level.
 _EXTENDED = 10
+_RESERVE = 12
 # A sample has at least so many rows, and so many errors in the smallest slice that can score.
 _SAMPLED_ROWS, _ERRORS_IN_A_SLICE = 12_000, 50
 _MOST_SAMPLED, _SAMPLE_TOLERANCE = 0.75, 0.05
@@ -41,6 +42,7 @@ _MOST_OVERLAP = 0.5
 
 class Seeds(NamedTuple):
     rules: list[Rule]
+    reserve: list[Rule]  # others, that no single column shows
     exact_level: int
     stats: list[LevelStats]
     notes: list[str]
@@ -48,6 +50,7 @@ class Seeds(NamedTuple):
 
 class _Found(NamedTuple):
     score: float
+    z: float
     runs: list[tuple[CoarseBins, int]]
 
     def rule(self) -> Rule:
@@ -62,9 +65,12 @@ def find_seeds(statistics: RegionStatistics, run: Run, deepest: int | None, most
         f"With {len(statistics.spaces):,} features, every slice was considered up to level {exact_level}, and "
         f"deeper ones were reached by extending the best. {option('max_level', depth)} searches them all."
     )
-    return Seeds(
-        [each.rule() for each in _apart(found, most)], exact_level, stats, [note] * (exact_level < depth)
+    best = _apart(found, most)
+    rules, reserve = (
+        [each.rule() for each in best],
+        [each.rule() for each in _interactions(found) if each not in best],
     )
+    return Seeds(rules, reserve, exact_level, stats, [note] * (exact_level < depth))
 
 
 def best_slices(statistics: RegionStatistics, run: Run) -> list[Rule]:
@@ -119,7 +125,7 @@ def _search(
         ]
         bins += values * (level == 2)
         grid, least_level = Grid(bins, level, statistics, sample, distinct), level if level > first else 1
-        best, valid = _best(grid, run, scorer, least_level)
+        best, valid = _best(grid, run, least_level)
         found += best
         for own in range(least_level, level + 1):
             tried, seconds = grid.count(own), (time.perf_counter() - started) * (own == level)
@@ -158,20 +164,27 @@ def _refuse_too_many(features: int, level: int, scorer: Scorer) -> None:
         )
 
 
-def _best(grid: Grid, run: Run, scorer: Scorer, least_level: int) -> tuple[list[_Found], Array]:
+def _best(grid: Grid, run: Run, least_level: int) -> tuple[list[_Found], Array]:
     """The best slices that pass the grid's tests, and how many pass at each level."""
-    scored: list[tuple[float, list[int]]] = []
+    best: list[tuple[float, float, list[int]]] = []
     valid = np.zeros(max(_FEATURES) + 1, int)
-    for slices in grid.slices(run, least_level):
-        scores = scorer.best_score(slices.sums)
-        best = np.argsort(-scores, kind="stable")[:_BEST_PER_LEVEL]
-        scored += zip(scores[best].tolist(), slices.predicates[best].tolist(), strict=True)
-        scored = sorted(scored, reverse=True)[:_BEST_PER_LEVEL]
-        valid += np.bincount((slices.predicates != NONE).sum(axis=1), minlength=len(valid))
+    for predicates, scores, z in grid.slices(run, least_level):
+        own = np.argsort(-scores, kind="stable")[:_BEST_PER_LEVEL]
+        best += zip(scores[own].tolist(), z[own].tolist(), predicates[own].tolist(), strict=True)
+        best = sorted(best, reverse=True)[:_BEST_PER_LEVEL]
+        valid += np.bincount((predicates != NONE).sum(axis=1), minlength=len(valid))
     return [
-        _Found(score, [(grid.bins[own // len(RUNS)], own % len(RUNS)) for own in numbers if own != NONE])
-        for score, numbers in scored
+        _Found(score, z, [(grid.bins[own // len(RUNS)], own % len(RUNS)) for own in numbers if own != NONE])
+        for score, z, numbers in best
     ], valid
+
+
+def _interactions(found: Sequence[_Found]) -> list[_Found]:
+    """The slices that their parents show least of, one for each set of features."""
+    clearest: dict[frozenset[int], _Found] = {}
+    for each in sorted((each for each in found if len(each.runs) > 1), key=lambda each: -each.z):
+        clearest.setdefault(frozenset(bins.space.number for bins, _ in each.runs), each)
+    return list(clearest.values())[:_RESERVE]
 
 
 def _by_score(found: Sequence[_Found]) -> list[_Found]:

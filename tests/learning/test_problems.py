@@ -77,6 +77,49 @@ def test_an_interaction_that_no_column_shows_is_found():
     assert set(descriptions(result)) == {"b < 0.5 AND e >= 0.5", "b >= 0.5 AND e < 0.5"}
 
 
+def test_an_interaction_of_three_among_fifty_columns_is_found():
+    frame = pl.DataFrame(np.random.default_rng(0).random((8000, 50)) < 0.5)
+    result = sqlslice.find(failing(frame, "(column_2 <> column_21) <> column_47"), error="error")
+    assert result.slices["level"].to_list() == [3] * 4
+    assert set(result.contributions["feature"]) == {"column_2", "column_21", "column_47"}
+    assert (result.exact, result.exact_level) == (True, 3)
+
+
+def test_an_interaction_of_single_categories_is_found():
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame({name: rng.choice(list("abcdef"), 20_000) for name in ("source", "other", "target")})
+    result = sqlslice.find(failing(frame, "source = target"), error="error")
+    assert set(descriptions(result)) == {f"source = '{own}' AND target = '{own}'" for own in "abcdef"}
+
+
+def test_a_weak_interaction_is_found_beside_strong_slopes():
+    rng = np.random.default_rng(0)
+    slopes = rng.normal(size=(60_000, 6))
+    frame = pl.DataFrame(slopes).with_columns(
+        job=rng.choice(list("abcde"), 60_000), loan=rng.random(60_000) < 0.2
+    )
+    bug, near = selected(frame, "job = 'c' AND loan"), selected(frame, "(job = 'c') <> loan")
+    mean = np.exp(0.25 * slopes.sum(axis=1)) * np.select([bug, near], [2, 0.8], 1)
+    result = sqlslice.find(frame.with_columns(error=rng.exponential(mean)), error="error")
+    assert any("job = 'c' AND loan = true" in own for own in descriptions(result))
+
+
+def test_a_given_depth_is_searched_in_full_or_refused():
+    frame = pl.DataFrame(np.random.default_rng(0).random((2000, 80)) < 0.5)
+    frame = failing(frame, "(column_2 <> column_41) <> column_77")
+    result = sqlslice.find(frame, error="error", max_level=3)
+    assert (len(result.slices), result.exact, result.exact_level) == (4, True, 3)
+    with pytest.raises(sqlslice.LimitError, match="Level 3 needs 657,280 candidates"):
+        sqlslice.find(frame, error="error", max_level=3, max_candidates=500_000)
+
+
+def test_a_plain_list_has_slices_that_chance_could_explain():
+    frame = pl.DataFrame({"town": TOWNS * 10, "error": np.random.default_rng(0).random(400)})
+    worst = frame.group_by("town").mean().top_k(5, by="error")["town"]
+    result = sqlslice.find(frame, error="error", distinct=False, alpha=1, k=5)
+    assert set(descriptions(result)) == {f"town = '{town}'" for town in worst}
+
+
 def test_the_length_of_free_text_is_a_feature():
     lengths = np.random.default_rng(0).integers(20, 900, 4000)
     frame = pl.DataFrame({"prompt": [f"{row} word ".ljust(size, "x") for row, size in enumerate(lengths)]})
@@ -140,6 +183,18 @@ def test_order_threads_and_memory_change_nothing():
     assert len(first.slices) == 2
     assert first.slices.equals(second.slices)
     assert first.predicates.equals(second.predicates)
+
+
+def test_the_sample_for_seeds_does_not_depend_on_order_or_memory():
+    frame = trips(60_000)
+    mean = np.exp(frame["age"].to_numpy() / 40 + np.minimum(frame["delay"].to_numpy(), 150) / 100)
+    frame = frame.with_columns(error=np.random.default_rng(1).exponential(mean))
+    first = sqlslice.find(frame, error="error")
+    second = sqlslice.find(frame.reverse(), error="error", memory_limit="32MB")
+    assert len(first.slices)
+    assert first.predicates.equals(second.predicates)
+    assert first.pruning["valid"].equals(second.pruning["valid"])
+    assert_matches(first, frame)
 
 
 def days(first, end):
