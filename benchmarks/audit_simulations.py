@@ -15,7 +15,7 @@ import polars as pl
 
 import sqlslice
 from benchmarks.harness.arguments import Parser
-from benchmarks.harness.planting import problems_in
+from benchmarks.harness.planting import jaccard, problems_in
 
 SHARES = 0.02, 0.3
 WHOLE = 0.9
@@ -96,11 +96,11 @@ def trial(case: Case, features: pl.DataFrame, truth: Array, seed: int, show: boo
         )
     frame = features.with_columns(**{name: pl.Series(values) for name, values in columns.items()})
     faults = sqlslice.audit(frame, **{name: name for name in columns}).findings.filter("fault")
-    overlaps = [
-        (inside & problem.mask).sum() / (inside | problem.mask).sum()
-        for where in faults.filter(kind=case.kind or "")["where"]
-        for inside in duckdb.from_arrow(frame).select(f"coalesce({where}, false)").fetchnumpy().values()
-    ]
+    rows, wheres = frame.with_row_index("place"), faults.filter(kind=case.kind or "")["where"]
+    selected = (
+        duckdb.from_arrow(rows).filter(where).select("place").fetchnumpy()["place"] for where in wheres
+    )
+    overlaps = [jaccard(np.isin(rows["place"], own), problem.mask) for own in selected]
     right = max(overlaps, default=0) >= WHOLE if case.kind else faults.is_empty()
     if show and not right:
         planted = f"{problem.description} ({problem.mask.sum():,} rows)" if case.kind else "nothing"

@@ -18,7 +18,7 @@ from sqlslice.backends.requests import BundlesRequest, Region, Sample
 from sqlslice.features.predicates import NONE
 from sqlslice.learning.coarse_bins import RUNS, CoarseBins, bits
 from sqlslice.learning.statistics import RegionStatistics
-from sqlslice.measures.score import MIN_SCORE
+from sqlslice.measures.score import MIN_SCORE, TOLERANCE
 from sqlslice.measures.sums import Sums
 from sqlslice.search.cubes import contract
 
@@ -153,7 +153,7 @@ class Grid:
         growth = np.maximum(scorer.lift(parent.mass, parent.error), _LEAST_LIFT) ** self._variance_power
         spread = np.sqrt(growth * np.maximum(parent_mass / mass - 1, 0) / parent_mass) * self._deviation
         gains = (mean >= scorer.least_child_mean(parent_mean)) & (mass < parent_mass)
-        return np.where(gains, (mean - parent_mean) / np.maximum(spread, 1e-30), 0)
+        return np.where(gains, (mean - parent_mean) / (spread + TOLERANCE * (scorer.scale + 1)), 0)
 
     def count(self, level: int) -> int:
         """Of the slices with so many predicates."""

@@ -15,7 +15,7 @@ from sqlslice.backends.requests import BundlesRequest, Region, Sample
 from sqlslice.errors import LimitError, option, option_name
 from sqlslice.features.predicates import NONE, Predicate, Rule
 from sqlslice.learning.coarse_bins import RUNS, CoarseBins, QuantileBins
-from sqlslice.learning.grid import Grid
+from sqlslice.learning.grid import Grid, Tested
 from sqlslice.learning.space import Space
 from sqlslice.learning.statistics import RegionStatistics
 from sqlslice.measures.score import Scorer, score
@@ -28,7 +28,7 @@ from sqlslice.search.levels import LevelStats
 _FEATURES = {1: (512, 512), 2: (512, 48), 3: (64, 8), 4: (24, 0), 5: (16, 0)}
 # At level 2, so many more sets of bins tell the single categories of those features apart.
 _VALUE_BINS = 100
-_BEST_PER_LEVEL = 300
+_BEST_PER_LEVEL = 200
 # The features of so many of the best slices are the most promising for the next level.
 _EXTENDED = 10
 _RESERVE = 12
@@ -62,8 +62,8 @@ def find_seeds(statistics: RegionStatistics, run: Run, deepest: int | None, most
     found, stats, exact_level = _search(statistics, run, deepest, distinct=True)
     depth = statistics.scorer.depth(len(statistics.spaces))
     note = (
-        f"With {len(statistics.spaces):,} features, every slice was considered up to level {exact_level}, and "
-        f"deeper ones were reached by extending the best. {option('max_level', depth)} searches them all."
+        f"With {len(statistics.spaces):,} features, every slice was considered up to level {exact_level}, "
+        f"and deeper ones were reached by extending the best. {option('max_level', depth)} searches them all."
     )
     best = _apart(found, most)
     rules, reserve = (
@@ -165,17 +165,17 @@ def _refuse_too_many(features: int, level: int, scorer: Scorer) -> None:
 
 
 def _best(grid: Grid, run: Run, least_level: int) -> tuple[list[_Found], Array]:
-    """The best slices that pass the grid's tests, and how many pass at each level."""
-    best: list[tuple[float, float, list[int]]] = []
+    """Of the slices that pass the grid's tests: the best by score or by z, and how many each level has."""
+    best: Tested | None = None
     valid = np.zeros(max(_FEATURES) + 1, int)
-    for predicates, scores, z in grid.slices(run, least_level):
-        own = np.argsort(-scores, kind="stable")[:_BEST_PER_LEVEL]
-        best += zip(scores[own].tolist(), z[own].tolist(), predicates[own].tolist(), strict=True)
-        best = sorted(best, reverse=True)[:_BEST_PER_LEVEL]
-        valid += np.bincount((predicates != NONE).sum(axis=1), minlength=len(valid))
+    for tested in grid.slices(run, least_level):
+        valid += np.bincount((tested.predicates != NONE).sum(axis=1), minlength=len(valid))
+        best = Tested(*map(np.concatenate, zip(best, tested, strict=True))) if best else tested
+        by_score, by_z = (np.argsort(-merits, kind="stable")[:_BEST_PER_LEVEL] for merits in best[1:])
+        best = Tested(*(each[np.union1d(by_score, by_z)] for each in best))
     return [
         _Found(score, z, [(grid.bins[own // len(RUNS)], own % len(RUNS)) for own in numbers if own != NONE])
-        for score, z, numbers in best
+        for numbers, score, z in zip(*(each.tolist() for each in best or ()), strict=True)
     ], valid
 
 

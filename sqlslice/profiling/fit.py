@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sqlslice import progress
 from sqlslice.backends.backend import Backend
 from sqlslice.errors import option
 from sqlslice.features import derived
@@ -84,7 +85,7 @@ def fit_features(
             feature.points = sorted({*feature.borders, *_fine_points(column, profiles[column], few[column])})
         return feature
 
-    features = list(map(feature_of, columns))
+    features = [feature_of(column) for column in progress.counted("Fitting bins", columns)]
     for column in (column for column in columns if column in learned):
         if column.family == "time" and ordered[column]:
             features += derived.calendar_parts(column)

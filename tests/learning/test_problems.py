@@ -94,12 +94,11 @@ def test_an_interaction_of_single_categories_is_found():
 
 def test_a_weak_interaction_is_found_beside_strong_slopes():
     rng = np.random.default_rng(0)
-    slopes = rng.normal(size=(60_000, 6))
-    frame = pl.DataFrame(slopes).with_columns(
-        job=rng.choice(list("abcde"), 60_000), loan=rng.random(60_000) < 0.2
-    )
+    factor = rng.normal(size=60_000)
+    frame = pl.DataFrame(factor[:, None] + rng.normal(size=(60_000, 8)))
+    frame = frame.with_columns(job=rng.choice(list("abcde"), 60_000), loan=rng.random(60_000) < 0.2)
     bug, near = selected(frame, "job = 'c' AND loan"), selected(frame, "(job = 'c') <> loan")
-    mean = np.exp(0.25 * slopes.sum(axis=1)) * np.select([bug, near], [2, 0.8], 1)
+    mean = np.where(bug, 2.6, (1 + 4 * np.maximum(factor - 0.8, 0)) * np.where(near, 0.75, 1))
     result = sqlslice.find(frame.with_columns(error=rng.exponential(mean)), error="error")
     assert any("job = 'c' AND loan = true" in own for own in descriptions(result))
 

@@ -142,6 +142,11 @@ def test_any_column_name_works_through_an_update(name, tmp_path):
         assert len(db.slice_rows()) == 29
 
 
+def test_a_part_of_the_id_is_a_feature_even_while_it_is_unique():
+    frame = pl.DataFrame({"store": range(100), "day": 1, "error": [0.0] * 70 + [1.0] * 30})
+    assert sqlslice.find(frame, error="error", id=["store", "day"]).slices["description"][0] == "store >= 70"
+
+
 def test_columns_that_cannot_be_sliced_are_left_out_with_a_note():
     frame = pl.DataFrame({"a": ["p", "q"] * 50, "tags": [[1]] * 100, "row": range(100), "error": [1, 0] * 50})
     notes = " ".join(sqlslice.find(frame, error="error").notes)
