@@ -37,7 +37,7 @@ _CELLS_PER_STACK = 1 << 17
 class Tested(NamedTuple):
     predicates: Array  # a row for each slice, padded with NONE
     scores: Array
-    z: Array  # the least number of standard errors by which it lies above a parent
+    hidden: Array  # the share of its lift above 1 that none of its parents has
 
 
 class _Conjunctions(NamedTuple):
@@ -121,16 +121,19 @@ class Grid:
         level = levels[bundles, steps].sum(axis=1)
         passing = np.flatnonzero((level >= least_level) & (level <= self._level))
         flat = Sums(cells.names, dense.reshape(len(dense), -1))
-        z = np.full(len(places), np.inf)
+        parent_lifts = np.ones(len(places))
         for axis, dropped in product(range(cubes.shape[1]), range(parents.shape[2] * self._distinct)):
             own, step = places[passing], steps[passing, axis]
             stride = members.shape[1] ** (cubes.shape[1] - 1 - axis)
             parent = own + (parents[bundles[passing, axis], step, dropped] - step) * stride
-            z[passing] = np.minimum(z[passing], self._z(flat[own], flat[parent]))
-            passing = passing[z[passing] > self._scorer.options.min_z]
+            clear, lifts = self._against_parent(flat[own], flat[parent])
+            parent_lifts[passing] = np.maximum(parent_lifts[passing], lifts)
+            passing = passing[clear]
         numbers = np.hstack(list(predicates[bundles[passing], steps[passing]].swapaxes(0, 1)))
         sums = Sums(flat.names, flat[places[passing]].array / self._sample.share)
-        return Tested(-np.sort(-numbers, axis=1)[:, : self._level], self._scorer.best_score(sums), z[passing])
+        excess = self._scorer.lift(sums.mass, sums.error) - 1
+        hidden = 1 - (parent_lifts[passing] - 1) / np.maximum(excess, TOLERANCE)
+        return Tested(-np.sort(-numbers, axis=1)[:, : self._level], self._scorer.best_score(sums), hidden)
 
     def _may_pass(self, sums: Sums) -> Array:
         """The tests that are quick on a whole array. Along each axis, the first place has no predicate."""
@@ -146,14 +149,15 @@ class Grid:
                 )
         return chosen
 
-    def _z(self, sums: Sums, parent: Sums) -> Array:
-        """Above a parent, whose variance is guessed from its lift; 0 where `min_gain` is not met."""
+    def _against_parent(self, sums: Sums, parent: Sums) -> tuple[Array, Array]:
+        """The distinct list's test, and the parent's lift, from which its variance is guessed."""
         scorer, mass, parent_mass = self._scorer, np.maximum(sums.mass, 1.0), np.maximum(parent.mass, 1.0)
         mean, parent_mean = sums.error / mass, parent.error / parent_mass
-        growth = np.maximum(scorer.lift(parent.mass, parent.error), _LEAST_LIFT) ** self._variance_power
+        lift = scorer.lift(parent.mass, parent.error)
+        growth = np.maximum(lift, _LEAST_LIFT) ** self._variance_power
         spread = np.sqrt(growth * np.maximum(parent_mass / mass - 1, 0) / parent_mass) * self._deviation
-        gains = (mean >= scorer.least_child_mean(parent_mean)) & (mass < parent_mass)
-        return np.where(gains, (mean - parent_mean) / (spread + TOLERANCE * (scorer.scale + 1)), 0)
+        clear = mean - parent_mean > scorer.options.min_z * spread
+        return clear & (mean >= scorer.least_child_mean(parent_mean)), lift
 
     def count(self, level: int) -> int:
         """Of the slices with so many predicates."""

@@ -31,7 +31,8 @@ _VALUE_BINS = 100
 _BEST_PER_LEVEL = 200
 # The features of so many of the best slices are the most promising for the next level.
 _EXTENDED = 10
-_RESERVE = 12
+# So many more seeds are kept, of which the parents lack this share of the lift above 1.
+_RESERVE, _HIDDEN_SHARE = 8, 0.7
 # A sample has at least so many rows, and so many errors in the smallest slice that can score.
 _SAMPLED_ROWS, _ERRORS_IN_A_SLICE = 12_000, 50
 _MOST_SAMPLED, _SAMPLE_TOLERANCE = 0.75, 0.05
@@ -50,7 +51,7 @@ class Seeds(NamedTuple):
 
 class _Found(NamedTuple):
     score: float
-    z: float
+    hidden: float
     runs: list[tuple[CoarseBins, int]]
 
     def rule(self) -> Rule:
@@ -165,26 +166,31 @@ def _refuse_too_many(features: int, level: int, scorer: Scorer) -> None:
 
 
 def _best(grid: Grid, run: Run, least_level: int) -> tuple[list[_Found], Array]:
-    """Of the slices that pass the grid's tests: the best by score or by z, and how many each level has."""
+    """Of the slices that pass the grid's tests: the best, the best hidden ones, and how many each level has."""
     best: Tested | None = None
     valid = np.zeros(max(_FEATURES) + 1, int)
     for tested in grid.slices(run, least_level):
         valid += np.bincount((tested.predicates != NONE).sum(axis=1), minlength=len(valid))
         best = Tested(*map(np.concatenate, zip(best, tested, strict=True))) if best else tested
-        by_score, by_z = (np.argsort(-merits, kind="stable")[:_BEST_PER_LEVEL] for merits in best[1:])
-        best = Tested(*(each[np.union1d(by_score, by_z)] for each in best))
+        order = np.argsort(-best.scores, kind="stable")
+        kept = np.union1d(
+            order[:_BEST_PER_LEVEL], order[best.hidden[order] >= _HIDDEN_SHARE][:_BEST_PER_LEVEL]
+        )
+        best = Tested(*(each[kept] for each in best))
     return [
-        _Found(score, z, [(grid.bins[own // len(RUNS)], own % len(RUNS)) for own in numbers if own != NONE])
-        for numbers, score, z in zip(*(each.tolist() for each in best or ()), strict=True)
+        _Found(
+            score, hidden, [(grid.bins[own // len(RUNS)], own % len(RUNS)) for own in numbers if own != NONE]
+        )
+        for numbers, score, hidden in zip(*(each.tolist() for each in best or ()), strict=True)
     ], valid
 
 
 def _interactions(found: Sequence[_Found]) -> list[_Found]:
-    """The slices that their parents show least of, one for each set of features."""
-    clearest: dict[frozenset[int], _Found] = {}
-    for each in sorted((each for each in found if len(each.runs) > 1), key=lambda each: -each.z):
-        clearest.setdefault(frozenset(bins.space.number for bins, _ in each.runs), each)
-    return list(clearest.values())[:_RESERVE]
+    """The best slices that their parents hardly show, one for each set of features."""
+    best: dict[frozenset[int], _Found] = {}
+    for each in _by_score([each for each in found if len(each.runs) > 1 and each.hidden >= _HIDDEN_SHARE]):
+        best.setdefault(frozenset(bins.space.number for bins, _ in each.runs), each)
+    return list(best.values())[:_RESERVE]
 
 
 def _by_score(found: Sequence[_Found]) -> list[_Found]:
