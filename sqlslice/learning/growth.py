@@ -19,6 +19,8 @@ _SETTLED_SHARE = 0.1
 # A feature may stand in for a predicate if the rule's rows crowd so many times into some of its values.
 _LEAST_CONCENTRATION = 1.15
 _MOST_STAND_INS = 4
+# In a table of fewer values, a further request costs more than histograms that may not be needed.
+_READ_AHEAD_VALUES = 1_500_000
 
 # Says at each step what it needs read, and ends with a rule, which may be empty.
 _Steps = Generator[list[Wanted], None, Rule]
@@ -38,6 +40,7 @@ class Growth:
     def __init__(self, statistics: RegionStatistics, scorer: Scorer) -> None:
         self._statistics, self._spaces, self._scorer = statistics, statistics.spaces, scorer
         self._depth = scorer.depth(len(self._spaces))
+        self._reads_ahead = scorer.rows * len(self._spaces) < _READ_AHEAD_VALUES
         self.threshold = math.log(max(len(self._spaces), 1)) + _LEAST_GAIN
 
     def best_splits(self, rows: Region, features: Iterable[int]) -> list[Split]:
@@ -89,7 +92,7 @@ class Growth:
                 for own in features
             }
             yield [
-                (rows, statistics.coarse if extend else ()),
+                (rows, statistics.coarse if extend and self._reads_ahead else ()),
                 *((parents[own], [spaces[own].fine]) for own in features),
             ]
             fits = {own: statistics.split(parents[own], spaces[own].fine) for own in features}
@@ -106,6 +109,8 @@ class Growth:
                 continue
             if not extend:
                 break
+            if not self._reads_ahead:
+                yield [(rows, statistics.coarse)]
             others = [feature for feature in spaces if feature not in features]
             if not wider and frozenset(features) not in compared:
                 compared.add(frozenset(features))
