@@ -25,7 +25,7 @@ def code_type(features: Sequence[Feature]) -> np.dtype:
 class Binned:
     codes: Array  # features × rows
     values: dict[str, Array]  # of the summed expressions, by their SQL
-    spill_number: int | None = None  # names a chunk that is read from disk anew for each request
+    number: int | None = None  # names one of several chunks, which may be read from disk for each request
     _summed: list[tuple[Summands, Units]] = field(default_factory=list, init=False)
 
     def summed(self, summands: Summands) -> Units:
@@ -59,6 +59,11 @@ class Encoder:
     @property
     def columns(self) -> list[str]:
         return [*(self.features[feature].column.sql for feature in self._binned), *self.expressions]
+
+    @property
+    def row_bytes(self) -> int:
+        """Of a binned row, with a few summands in fixed point."""
+        return len(self.features) * code_type(self.features).itemsize + 8 * len(self.expressions) + 48
 
     def encode(self, chunk: pa.Table, threads: int) -> Binned:
         binned = self._binned

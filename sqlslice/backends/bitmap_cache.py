@@ -8,7 +8,7 @@ from sqlslice.backends.spill import Spill
 
 
 class BitmapCache:
-    """The bitmaps for one key: of one chunk in memory, or on disk of all spilled chunks."""
+    """The bitmaps for one key: of a single chunk in memory, or of several chunks on disk."""
 
     def __init__(self) -> None:
         self._key: object = None
@@ -17,10 +17,10 @@ class BitmapCache:
 
     def get(self, chunk: Binned, key: object, kind: Hashable) -> Any:
         """This chunk's cached bitmaps, or None. A different key clears the cache."""
-        in_memory = chunk.spill_number is None
+        in_memory = chunk.number is None
         if (key := (key, chunk if in_memory else None)) != self._key:
             self._key, self._kept, self._spill = key, {}, None
-        kept = self._kept.get((chunk.spill_number, kind))
+        kept = self._kept.get((chunk.number, kind))
         if kept is None or in_memory:
             return kept
         spill, place = kept
@@ -28,8 +28,8 @@ class BitmapCache:
 
     def put(self, chunk: Binned, kind: Hashable, bitmaps: object) -> None:
         """Cache bitmaps under the key of the last `get`."""
-        entry = chunk.spill_number, kind
-        if chunk.spill_number is not None:
+        entry = chunk.number, kind
+        if chunk.number is not None:
             # Replacements go to a new file, so that the old one is freed with its last entry.
             if self._spill is None or (entry in self._kept and self._kept[entry][0] is self._spill):
                 self._spill = Spill()

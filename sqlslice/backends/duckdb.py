@@ -21,7 +21,7 @@ from sqlslice.execution.session import Session, Tables
 from sqlslice.execution.templates import identifier
 from sqlslice.features.columns import Column
 
-_spill_numbers = itertools.count()
+_chunk_numbers = itertools.count()
 
 
 def rows_per_chunk(types: Mapping[str, str], chunk_bytes: int, in_memory: Collection[str] = ()) -> int:
@@ -49,7 +49,7 @@ def in_chunks(batches: Iterable[pa.RecordBatch], most_rows: int) -> Iterator[pa.
 
 
 class DuckDBBackend:
-    """One chunk stays in memory between requests; more are binned once, into a nameless temporary file."""
+    """Rows are binned once. They stay in memory between requests, or if too many in a temporary file."""
 
     def __init__(
         self,
@@ -145,10 +145,11 @@ class DuckDBBackend:
             self._binned = list(self._encoded(encoder))
             self._columns.clear()
         else:
-            spill = Spill()
+            fits = len(self) * encoder.row_bytes <= self._context.binned_bytes
+            binned: list[Binned] | Spill = [] if fits else Spill()
             for chunk in self._encoded(encoder):
-                spill.append(replace(chunk, spill_number=next(_spill_numbers)))
-            self._binned = spill
+                binned.append(replace(chunk, number=next(_chunk_numbers)))
+            self._binned = binned
         self._encoder = encoder
 
 

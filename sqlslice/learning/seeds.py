@@ -166,7 +166,7 @@ def _refuse_too_many(features: int, level: int, scorer: Scorer) -> None:
 
 
 def _best(grid: Grid, run: Run, least_level: int) -> tuple[list[_Found], Array]:
-    """Of the slices that pass the grid's tests: the best, the best hidden ones, and how many each level has."""
+    """The best slices that pass the grid's tests, the best hidden ones, and how many pass at each level."""
     best: Tested | None = None
     valid = np.zeros(max(_FEATURES) + 1, int)
     for tested in grid.slices(run, least_level):

@@ -93,7 +93,9 @@ class Summands:
         return Sums.zeros(self.names, count)
 
     def fixed_point(self, name: str, values: Array) -> Array:
-        return np.rint(np.ldexp(values, -self.exponents[name])).astype(np.int64)
+        # Two factors, since one may lie beyond a float's range. They are much quicker than `ldexp`.
+        shift = -self.exponents[name]
+        return np.rint(values * 2.0 ** (shift // 2) * 2.0 ** (shift - shift // 2)).astype(np.int64)
 
     def units(self, values: Values, reported: bool = False) -> Units:
         """The rows' errors and masses in fixed point, and with `reported` the measure's other expressions."""
