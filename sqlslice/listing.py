@@ -140,7 +140,7 @@ def _why_empty(scorer: Scorer) -> str:
             f"The list is empty because a slice needs {scorer.support:,} rows, and there are {scorer.rows:,} "
             f"in all. Lower {support}."
         )
-    clearly = " and is clearly worse than each of its parents" if options.distinct else ""
+    clearly = " with predicates that each raise its error clearly" if options.distinct else ""
     advice = (
         f"{alpha}, or lower {support} or {option_name('min_z')}"
         if options.distinct

@@ -129,7 +129,7 @@ class DuckDBBackend:
                 unread, self._columns = list(dict.fromkeys(columns)), {}
                 table = select_columns(self._session, unread, None, **self._source)
             else:
-                numbered = f"({self._session.render('execution/numbered', **self._source)})"
+                numbered = self._session.subquery("execution/numbered", **self._source)
                 table = select_columns(self._session, [*unread, "sqlslice_place"], None, relation=numbered)
                 if (np.diff(places := to_numpy(table.columns[-1])) < 0).any():
                     table = table.take(to_arrow(places.argsort()))

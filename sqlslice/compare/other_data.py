@@ -89,7 +89,7 @@ def open_other(
         selected = [
             f"{each.expression or identifier(each.name)} AS {identifier(name)}" for name, each in read.items()
         ]
-        relation = f"({session.render('execution/select', columns=selected, relation=extract.relation)})"
+        relation = session.subquery("execution/select", columns=selected, relation=extract.relation)
         if extract.costly:
             relation = stack.enter_context(session.temporary("execution/select", relation=relation))
         types, notes = {name: column.sql_type for name, column in read.items()}, list(extract.notes)

@@ -7,7 +7,6 @@ from typing import Any
 import polars as pl
 
 from sqlslice.backends.moments import MEAN, MOMENT_TYPES, MOMENTS
-from sqlslice.errors import DatabaseError
 from sqlslice.execution.session import Session, StatementError
 from sqlslice.execution.templates import identifier
 from sqlslice.measures.score import score
@@ -15,6 +14,7 @@ from sqlslice.storage.conditions import fitting
 from sqlslice.storage.dataset import Dataset
 from sqlslice.storage.ids import key_of
 from sqlslice.storage.refresh import ChangeCounts
+from sqlslice.storage.runs import known_run
 from sqlslice.storage.tracking import ALL_ROWS
 
 _SLICES_PER_SCAN = 100
@@ -32,11 +32,7 @@ class Past:
 
     def run(self, run_id: int | None) -> dict[str, Any]:
         """A row of `runs`; by default the last."""
-        if not (last := len(self.runs)):
-            raise DatabaseError("The database holds no search yet. Run find on it first.")
-        if run_id is not None and run_id not in range(1, last + 1):
-            raise DatabaseError(f"There is no run {run_id!r}; the runs go from 1 to {last}.")
-        return self.runs.row(int(run_id or last) - 1, named=True)
+        return self.runs.row(known_run(run_id, len(self.runs)) - 1, named=True)
 
     def changed(self, first: int, last: int | None = None) -> ChangeCounts:
         """The rows that changed after one run, up to another; by default the last."""
@@ -86,7 +82,7 @@ class Past:
             self._session.types("execution/select", relation=table)
             return table
         except StatementError:  # format version 1, opened read-only
-            return f"(\n{self._session.render('tracking/from_version_1')}\n)"
+            return self._session.subquery("tracking/from_version_1")
 
     def _rows_at(self, run_id: int, conditions: Sequence[str]) -> str:
         """At least those that meet any of the conditions, which quote the columns that they read."""

@@ -210,6 +210,10 @@ class Session:
     def render(self, step: str, /, **values: object) -> str:
         return render(step, schema=self.schema, **values)
 
+    def subquery(self, step: str, /, **values: object) -> str:
+        """A statement as it stands in a FROM clause."""
+        return f"(\n{self.render(step, **values)}\n)"
+
     @contextmanager
     def _statement(self, step: str, tables: Tables | None, values: Mapping[str, object]) -> Iterator[str]:
         sql = self.render(step, **values)

@@ -84,10 +84,8 @@ class Grid:
         cubes = [axes for count in counts for axes in combinations(range(len(cells)), count)]
         conjunctions = {count: self._stacked(self._level - count + 1) for count in counts}
         for batch in batches(width ** np.array(list(map(len, cubes))), _CELLS_PER_REQUEST):
-            sums, start = (
-                run(BundlesRequest(self._scorer.summands, cells, width, cubes[batch], self._sample)),
-                0,
-            )
+            sums = run(BundlesRequest(self._scorer.summands, cells, width, cubes[batch], self._sample))
+            start = 0
             for count in counts:
                 alike = np.array([axes for axes in cubes[batch] if len(axes) == count])
                 for stack in batches(np.full(len(alike), width**count), _CELLS_PER_STACK):
@@ -212,8 +210,6 @@ def _conjunctions(runs: tuple[int, ...], bundle_bits: int, level: int) -> _Conju
     for place, numbers in enumerate(listed):
         for step, number in enumerate(numbers):
             members[place] *= holds[number // len(RUNS)][number]
-            predicates[place, step], parents[place, step:] = (
-                number,
-                place_of[numbers[:step] + numbers[step + 1 :]],
-            )
+            predicates[place, step] = number
+            parents[place, step:] = place_of[numbers[:step] + numbers[step + 1 :]]
     return _Conjunctions(members, np.array(list(map(len, listed))), predicates, parents)

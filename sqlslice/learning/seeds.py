@@ -55,7 +55,8 @@ class _Found(NamedTuple):
     runs: list[tuple[CoarseBins, int]]
 
     def rule(self) -> Rule:
-        return tuple(sorted(bins.predicate(run) for bins, run in self.runs))
+        """With an empty bin, a run may hold all rows."""
+        return tuple(sorted(bins.predicate(run) for bins, run in self.runs if bins.span(run) != (0, 1)))
 
 
 def find_seeds(statistics: RegionStatistics, run: Run, deepest: int | None, most: int) -> Seeds:

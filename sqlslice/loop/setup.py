@@ -131,7 +131,7 @@ def _resume(session: Session, task: Task, fixed: dict[str, Any]) -> LoopSetup:
     setup = LoopSetup(**json.loads(stored))
     setup = replace(setup, layout=Layout(**json.loads(stored)["layout"]))
     for part in PARTS:
-        kept = f"({session.render('loop/first_rows', part=part)})"
+        kept = session.subquery("loop/first_rows", part=part)
         with _part(session, task, part, setup.layout, []) as values:
             [now], [then] = (session.rows("loop/checksum", **values | v) for v in ({}, {"relation": kept}))
         if now[1:] != then[1:]:

@@ -60,7 +60,7 @@ def conform(request: ReadRequest, source: RawRows) -> RawRows:
             raise misfit(source, conversion.name, conversion.target, value, count)
     if (types := {each.name: each.target for each in conversions}) == source.types:
         return source
-    select = request.subquery("readers/conform", relation=source.relation, conversions=conversions)
+    select = request.session.subquery("readers/conform", relation=source.relation, conversions=conversions)
     return replace(source, relation=select, types=types)
 
 

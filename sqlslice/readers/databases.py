@@ -20,7 +20,9 @@ def read_own(request: ReadRequest) -> RawRows:
         relation, stored = _select(request.session, request.options)
         source = request.describe(name, relation)
     check_names(list(source.types), name)
-    return replace(source, costly=not stored, relation=request.subquery("readers/uncollated", source=source))
+    return replace(
+        source, costly=not stored, relation=request.session.subquery("readers/uncollated", source=source)
+    )
 
 
 def read_file(request: ReadRequest, file: File) -> RawRows:

@@ -39,7 +39,7 @@ def read_file(request: ReadRequest, file: File) -> RawRows:
         scan |= _check_lines(request, text, head, scan)
 
     def parsed_as(types: Mapping[str, str]) -> str:
-        return request.subquery("readers/csv", **scan, types=types)
+        return request.session.subquery("readers/csv", **scan, types=types)
 
     source = RawRows(file.name, parsed_as({}), dict.fromkeys(names, "VARCHAR"), names, parsed_as=parsed_as)
     source.costly = source.on_disk = source.padded = True

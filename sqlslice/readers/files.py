@@ -98,7 +98,7 @@ def read_files(request: ReadRequest, name: str, files: Sequence[File]) -> RawRow
         return sources[0]
     if files[0].format != "JSON Lines":  # which may leave out a key that has no value
         check_alike(files, [source.types for source in sources])
-    union = request.subquery("readers/union", sources=sources, partitions=partitions)
+    union = request.session.subquery("readers/union", sources=sources, partitions=partitions)
     types = request.session.types("execution/select", relation=union)
     texts = {column.casefold() for source in sources for column in (*source.untyped, *partitions)}
     untyped = [column for column, kind in types.items() if column.casefold() in texts and kind == "VARCHAR"]

@@ -48,7 +48,9 @@ def _typed(request: ReadRequest, source: RawRows, readings: dict[str, Reading]) 
         readings = {name: reading for name, reading in readings.items() if name not in plain}
     lists = [names for names in grouped(readings) if len(names) > 1]
     places = {name: (n, place) for n, names in enumerate(lists) for place, name in enumerate(names, 1)}
-    return request.subquery("readers/typed", source=source, readings=readings, lists=lists, places=places)
+    return request.session.subquery(
+        "readers/typed", source=source, readings=readings, lists=lists, places=places
+    )
 
 
 def _cast(profile: TypeProfile, kind: str) -> Reading:

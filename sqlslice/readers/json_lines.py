@@ -48,7 +48,7 @@ def read_file(request: ReadRequest, file: File) -> RawRows:
         for key, kind in request.prober.types("readers/json", **scan, types=None).items()
     }
     untyped = [key for key, kind in types.items() if kind == "VARCHAR"]
-    relation = request.subquery("readers/json", **scan, types=types)
+    relation = request.session.subquery("readers/json", **scan, types=types)
     return RawRows(file.name, relation, types, untyped, costly=True, on_disk=True, locate=text.locate)
 
 

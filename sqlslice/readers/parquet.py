@@ -38,7 +38,7 @@ def read_parquet(request: ReadRequest, name: str, files: Sequence[File]) -> RawR
                 )
     paths, partitions = [exact_path(file.path) for file in files], partitions_of(files, schemas[0])
     scan = {"paths": paths, "files": files, "columns": schemas[0], "partitions": partitions}
-    source = request.describe(name, request.subquery("readers/parquet", **scan))
+    source = request.describe(name, request.session.subquery("readers/parquet", **scan))
     source.untyped = list(partitions)
     source.part_rows = lambda: request.session.rows("readers/parquet_group_rows", paths=paths)[0][0]
     return source

@@ -108,10 +108,6 @@ class ReadRequest:
     def scratch_folder(self) -> Path:
         return Path(self.stack.enter_context(TemporaryDirectory(prefix="sqlslice-")))
 
-    def subquery(self, step: str, /, **values: object) -> str:
-        """A statement as it stands in a FROM clause."""
-        return f"(\n{self.session.render(step, **values)}\n)"
-
     def describe(self, name: str, relation: str) -> RawRows:
         return RawRows(name, relation, self.session.types("execution/select", relation=relation))
 

@@ -105,5 +105,5 @@ def _without_padding(request: ReadRequest, session: Session, source: RawRows) ->
     if not sorts:
         return source
     request.notes.extend(f"Skipped {counted(found[sort].rows, sort)} in {source.name}." for sort in sorts)
-    select = request.subquery("readers/without_padding", source=source, sorts=sorts)
+    select = request.session.subquery("readers/without_padding", source=source, sorts=sorts)
     return replace(source, relation=select, parsed_as=None)

@@ -12,7 +12,7 @@ from sqlslice.tasks.fields import columns_and_fields
 
 def no_rows(session: Session, types: Mapping[str, str]) -> str:
     """An empty relation with these columns."""
-    return f"({session.render('execution/no_rows', types=types)})"
+    return session.subquery("execution/no_rows", types=types)
 
 
 def checked_condition(session: Session, name: str, condition: object, types: Mapping[str, str]) -> str:

@@ -66,5 +66,5 @@ def projected(session: Session, extract: Extract, types: Mapping[str, str]) -> E
         else f"CAST({identifier(name) if name in extract.types else 'NULL'} AS {kind}) AS {identifier(name)}"
         for name, kind in types.items()
     ]
-    relation = f"({session.render('execution/select', columns=columns, relation=extract.relation)})"
+    relation = session.subquery("execution/select", columns=columns, relation=extract.relation)
     return replace(extract, relation=relation, types=dict(types))

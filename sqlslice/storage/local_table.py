@@ -49,7 +49,7 @@ class LocalEngine:
         return self.subquery("execution/select", relation=relation, condition=condition)
 
     def subquery(self, step: str, /, **values: object) -> str:
-        return f"(\n{self.session.render(step, **values)}\n)"
+        return self.session.subquery(step, **values)
 
     def keep(self, relation: str) -> str:
         return self.stack.enter_context(self.session.temporary("execution/select", relation=relation))

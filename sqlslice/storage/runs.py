@@ -68,6 +68,15 @@ def last_run(session: Session) -> tuple[int, int]:
     return run_id, load_id
 
 
+def known_run(run_id: int | None, last: int) -> int:
+    """By default the last."""
+    if not last:
+        raise DatabaseError("The database holds no search yet. Run find on it first.")
+    if run_id is not None and run_id not in range(1, last + 1):
+        raise DatabaseError(f"There is no run {run_id!r}; the runs go from 1 to {last}.")
+    return int(run_id or last)
+
+
 def _as_listed(stored: pl.DataFrame, dataset: Dataset | None) -> pl.DataFrame:
     """With only the means that the run had. `dataset` is None for a run of an earlier load."""
     optional = ("label_mean", "prediction_mean", "loss_mean", "baseline_loss_mean")
@@ -79,17 +88,13 @@ def _as_listed(stored: pl.DataFrame, dataset: Dataset | None) -> pl.DataFrame:
 
 
 def read_result(session: Session, dataset: Dataset, run_id: int | None) -> Result:
-    last, _ = last_run(session)
-    if not last:
-        raise DatabaseError("The database holds no search yet. Run find on it first.")
-    if run_id is not None and run_id not in range(1, last + 1):
-        raise DatabaseError(f"There is no run {run_id!r}; the runs go from 1 to {last}.")
+    run_id = known_run(run_id, last_run(session)[0])
 
     def read(table: str, order: str) -> pl.DataFrame:
         rows = session.arrow(
             "execution/select",
             relation=f"{session.schema}.{table}",
-            condition=f"run_id = {int(run_id or last)}",
+            condition=f"run_id = {run_id}",
         )
         return pl.DataFrame(rows).sort(order, maintain_order=True)
 

@@ -60,7 +60,7 @@ def parse_expression(
         [sql_type] = session.types(
             "execution/select",
             columns=[expression],
-            relation=f"({session.render('execution/select', columns=sources, relation=relation)})",
+            relation=session.subquery("execution/select", columns=sources, relation=relation),
             condition=f"{expression} IS NULL",
         ).values()
     except StatementError as error:
