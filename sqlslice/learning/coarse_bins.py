@@ -7,6 +7,7 @@ import numpy as np
 
 from sqlslice.arrays import Array
 from sqlslice.features.feature import MISSING
+from sqlslice.features.fixed_bins import IS_PRESENT
 from sqlslice.features.predicates import Predicate
 from sqlslice.learning.space import Space
 from sqlslice.learning.statistics import Split
@@ -68,7 +69,8 @@ class QuantileBins:
         first, end = self._places(run)
         if not self.space.has_ranges or self._order[end - 1] == MISSING:
             return Predicate.of_codes(self.space.number, self._order[first:end].tolist())
-        return Predicate(self.space.number, ((self._border(first), self._border(end) - 1),))
+        codes = self._border(first), self._border(end) - 1
+        return Predicate(self.space.number, (IS_PRESENT if codes == (1, self.space.feature.bins) else codes,))
 
     def span(self, run: int) -> tuple[float, float]:
         first, end = self._places(run)

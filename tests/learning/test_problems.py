@@ -119,6 +119,15 @@ def test_a_plain_list_has_slices_that_chance_could_explain():
     assert set(descriptions(result)) == {f"town = '{town}'" for town in worst}
 
 
+def test_all_values_of_a_column_with_nulls_are_worded_as_present():
+    frame = pl.DataFrame({"stars": [None, None, 1, 2, 3] * 8}).with_columns(
+        error=pl.col("stars").is_not_null()
+    )
+    result = sqlslice.find(frame, error="error", distinct=False)
+    assert descriptions(result)[0] == "stars is present"
+    assert not [own for own in result.predicates["where"] if "None" in own]
+
+
 def test_the_length_of_free_text_is_a_feature():
     lengths = np.random.default_rng(0).integers(20, 900, 4000)
     frame = pl.DataFrame({"prompt": [f"{row} word ".ljust(size, "x") for row, size in enumerate(lengths)]})
